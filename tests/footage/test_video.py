@@ -1,8 +1,10 @@
 import socket
 from itertools import pairwise
 
+import av
 import numpy as np
 import pytest
+from av.video.reformatter import Colorspace
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -36,6 +38,40 @@ def test_each_container_gives_the_same_frames_and_times(tmp_path, capfd, ending,
     assert assert_shows(clip, FRAMES) == pytest.approx(np.arange(30) / 30, abs=1e-6)
     assert len(list(clip)) == 30, "a second pass starts over"
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("fps", [24, 30])
+@pytest.mark.parametrize(
+    ("ending", "codec", "pixel_format", "colours", "error"),
+    [
+        (".gif", "gif", "pal8", None, 0),
+        (".avi", "rawvideo", "pal8", None, 0),
+        (".avi", "rawvideo", "bgr24", None, 0),
+        (".mkv", "ffv1", "gray16le", None, 1),
+        (".mkv", "ffv1", "yuv420p10le", None, 1),
+        (".mkv", "ffv1", "yuv420p", Colorspace.ITU601, 1),
+        (".mkv", "ffv1", "yuv420p", Colorspace.ITU709, 1),
+    ],
+)
+def test_each_pixel_format_gives_the_same_greys_and_times(
+    tmp_path, fps, ending, codec, pixel_format, colours, error
+):
+    greys = np.column_stack([np.full(256, 255), *[np.arange(256)] * 3]).astype(np.uint8)
+    with av.open(str(tmp_path / f"clip{ending}"), "w") as container:
+        stream = container.add_stream(codec, fps, width=64, height=48, pix_fmt=pixel_format)
+        if colours:
+            stream.codec_context.colorspace = colours
+        for pixels in NOISE:
+            if pixel_format == "pal8":
+                frame = av.VideoFrame.from_ndarray((pixels, greys), "pal8")
+            else:
+                frame = av.VideoFrame.from_ndarray(np.dstack([pixels] * 3), "rgb24")
+                frame = frame.reformat(format=pixel_format, dst_colorspace=colours)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    got = list(open_clip(tmp_path / f"clip{ending}", None))
+    assert np.abs(np.array([frame.pixels for frame in got], int) - NOISE).max() <= error
+    assert [frame.time_s for frame in got] == pytest.approx(np.arange(40) / fps, abs=1e-6)
 
 
 @pytest.mark.parametrize("clockwise", [0, 90, 180, 270])

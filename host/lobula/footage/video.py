@@ -12,8 +12,11 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from lobula.errors import InputError
 from lobula.footage.clip import Clip, Frame, Pixels, Size, check_size
 
-# Exact rounding, so that a clip gives the same pixels on every processor.
-_AREA = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
+# Exact rounding, so that a clip gives the same pixels on every processor. HD colours reach grey by way of
+# RGB, which loses two levels without the last flag.
+_AREA = (
+    Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.BITEXACT | Interpolation.FULL_CHR_H_INT
+)
 # FFmpeg would play these as video, by drawing their text.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 
@@ -93,6 +96,8 @@ class Video(Clip):
                     if picture.is_corrupt and not concealed:
                         concealed = True
                         self._warn(f"{self.name}: frame {index} is damaged; results near it may be wrong")
+                    if picture.format.has_palette:  # or FFmpeg would take it through video's 220 levels
+                        picture = picture.reformat(format="rgb24")
                     grey = scaler.reformat(picture, width, height, "gray", interpolation=_AREA, threads=1)
                     original = (
                         self._upright(picture.reformat(format="rgb24")) if self.keep_originals else None
@@ -108,6 +113,7 @@ class _Clock:
 
     def __init__(self, tick_s: float, period_s: float) -> None:
         self._tick_s, self._period_s = tick_s, period_s
+        self._rounding_s = max(min(tick_s, 0.001), tick_s / 2) + 1e-9
         self._origin_s: float | None = None
         self._last_s = -period_s
 
@@ -117,9 +123,9 @@ class _Clock:
             if self._origin_s is None or stamp * self._tick_s - self._origin_s < self._last_s + 1e-6:
                 self._origin_s = stamp * self._tick_s - time_s
             time_s = stamp * self._tick_s - self._origin_s
-            # Matroska rounds to milliseconds, which would make a steady clip's intervals uneven.
+            # Matroska rounds to milliseconds and GIF to hundredths, which makes a steady clip's pace uneven.
             steady_s = round(time_s / self._period_s) * self._period_s
-            if abs(steady_s - time_s) <= min(self._tick_s, 0.001) and steady_s > self._last_s + 1e-6:
+            if abs(steady_s - time_s) <= self._rounding_s and steady_s > self._last_s + 1e-6:
                 time_s = steady_s
         self._last_s = time_s
         return time_s
