@@ -29,11 +29,15 @@ void gpio_set(gpio_pin pin, bool active) {
     port_of(pin)->BSRR = (active != pin.active_low ? 1u : 1u << 16) << pin.number;
 }
 
-void gpio_output(gpio_pin pin, bool active) {
+static void output(gpio_pin pin, bool active, unsigned options) {
     clock_enable(&RCC->AHB4ENR, 1u << pin.port);
     gpio_set(pin, active);
-    configure(pin, MODE_OUTPUT, 0);
+    configure(pin, MODE_OUTPUT, options);
 }
+
+void gpio_output(gpio_pin pin, bool active) { output(pin, active, 0); }
+
+void gpio_open_drain(gpio_pin pin, bool active) { output(pin, active, GPIO_OPEN_DRAIN); }
 
 void gpio_alternate(gpio_pin pin, unsigned options) {
     clock_enable(&RCC->AHB4ENR, 1u << pin.port);

@@ -14,8 +14,9 @@ typedef struct {
 
 enum { GPIO_OPEN_DRAIN = 1, GPIO_PULL_UP = 2, GPIO_PULL_DOWN = 4, GPIO_FAST = 8 };
 
-/* Both start the port's clock. */
+/* Each starts the port's clock. */
 void gpio_output(gpio_pin pin, bool active);
+void gpio_open_drain(gpio_pin pin, bool active);
 void gpio_alternate(gpio_pin pin, unsigned options);
 
 void gpio_set(gpio_pin pin, bool active);

@@ -5,6 +5,7 @@
 #include "drivers/gpio.h"
 #include "drivers/interrupts.h"
 #include "drivers/pwm.h"
+#include "drivers/watchdog.h"
 
 #define PWM_HZ 20000u
 #define EACH_INPUT(DO) DO(MOTOR_LEFT_1) DO(MOTOR_LEFT_2) DO(MOTOR_RIGHT_1) DO(MOTOR_RIGHT_2)
@@ -26,6 +27,7 @@ static void drive(pwm_channel first, pwm_channel second, int32_t speed) {
 void motors_drive(int32_t left, int32_t right) {
     uint32_t mask = interrupts_mask();
     lease_ticks = MOTOR_LEASE_MS / TICK_MS;
+    watchdog_wait_for_debugger(false); /* the timers run on at a breakpoint, so only a reset would stop the wheels */
     drive(PWM_MOTOR_LEFT_1, PWM_MOTOR_LEFT_2, left);
     drive(PWM_MOTOR_RIGHT_1, PWM_MOTOR_RIGHT_2, right);
     interrupts_restore(mask);
@@ -37,6 +39,7 @@ void motors_off(void) {
         lease_ticks = 0;
 #define LOW(input) pwm_set(PWM_##input, 0);
         EACH_INPUT(LOW)
+        watchdog_wait_for_debugger(true);
     }
     interrupts_restore(mask);
 }

@@ -5,7 +5,7 @@
 #include "drivers/gpio.h"
 #include "generated/stm32h743.h"
 
-enum { SENSOR_WRITE_ADDRESS = 0x78, KERNEL_HSI = 2, BYTE_TIMEOUT_US = 1000 };
+enum { SENSOR_WRITE_ADDRESS = 0x78, KERNEL_HSI = 2, BYTE_TIMEOUT_US = 1000, CLOCKS_A_BYTE = 9, HALF_CLOCK_US = 5 };
 
 /* In steps of 250 ns from the 64 MHz oscillator: 5 us low, 4 us high, 0.5 us hold, 1.25 us set-up. */
 #define STANDARD_MODE                                                                           \
@@ -51,9 +51,19 @@ bool sccb_read(uint16_t address, uint8_t *value) {
            transfer(I2C_CR2_RD_WRN, value, 1);
 }
 
+/* A sensor that was cut off within a byte holds the data line low, until it is clocked to that byte's end. */
+static void clear_bus(void) {
+    gpio_open_drain(PIN_CAMERA_SCL, true);
+    for (unsigned half = 0; half < 2 * CLOCKS_A_BYTE; half++) {
+        gpio_set(PIN_CAMERA_SCL, half % 2 != 0);
+        clock_delay_us(HALF_CLOCK_US);
+    }
+}
+
 void sccb_start(void) {
     RCC->D2CCIP2R = (RCC->D2CCIP2R & ~RCC_D2CCIP2R_I2C123SRC) | FIELD(RCC_D2CCIP2R_I2C123SRC, KERNEL_HSI);
     clock_enable(&RCC->APB1LENR, RCC_APB1LENR_I2C1EN);
+    clear_bus();
     gpio_alternate(PIN_CAMERA_SCL, GPIO_OPEN_DRAIN);
     gpio_alternate(PIN_CAMERA_SDA, GPIO_OPEN_DRAIN);
     restart();

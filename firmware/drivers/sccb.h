@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-void sccb_start(void);
+void sccb_start(void); /* also frees a bus that is stuck */
 bool sccb_write(uint16_t address, uint8_t value);
 bool sccb_read(uint16_t address, uint8_t *value);
 

@@ -15,7 +15,12 @@ bool watchdog_tick(void) {
     return ++ticks_unfed < WATCHDOG_MAIN_LOOP_MS / TICK_MS;
 }
 
+void watchdog_wait_for_debugger(bool waits) {
+    DBGMCU->APB4FZ1 = (DBGMCU->APB4FZ1 & ~DBGMCU_APB4FZ1_DBG_WDGLSD1) | FIELD(DBGMCU_APB4FZ1_DBG_WDGLSD1, waits);
+}
+
 void watchdog_start(void) {
+    watchdog_wait_for_debugger(true);
     IWDG->KR = KEY_START;
     IWDG->KR = KEY_UNLOCK;
     IWDG->PR = DIVIDE_BY_4;

@@ -9,6 +9,9 @@
 
 void watchdog_feed(void);
 
+/* Whether the watchdog stands still while a debugger halts the core. It does at first. */
+void watchdog_wait_for_debugger(bool waits);
+
 void watchdog_start(void);
 bool watchdog_tick(void); /* false once the main loop is overdue */
 

@@ -693,9 +693,18 @@ typedef struct {
 
 typedef struct {
     volatile uint32_t IDC;
+    uint32_t unused_004[20];
+    volatile uint32_t APB4FZ1;
 } dbgmcu_registers;
 #define DBGMCU ((dbgmcu_registers *)0x5C001000u)
 #define DBGMCU_IDC_DEV_ID 0x00000FFFu
 #define DBGMCU_IDC_REV_ID 0xFFFF0000u
+#define DBGMCU_APB4FZ1_DBG_I2C4 0x00000080u
+#define DBGMCU_APB4FZ1_DBG_LPTIM2 0x00000200u
+#define DBGMCU_APB4FZ1_DBG_LPTIM3 0x00000400u
+#define DBGMCU_APB4FZ1_DBG_LPTIM4 0x00000800u
+#define DBGMCU_APB4FZ1_DBG_LPTIM5 0x00001000u
+#define DBGMCU_APB4FZ1_DBG_RTC 0x00010000u
+#define DBGMCU_APB4FZ1_DBG_WDGLSD1 0x00040000u
 
 #endif

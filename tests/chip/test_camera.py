@@ -132,6 +132,15 @@ def test_a_covered_lens_shows_no_contrast():
 
 
 @pytest.mark.parametrize("board", BOARDS)
+def test_a_stuck_control_bus_is_freed(board):
+    probe = running(board)
+    probe.machine.i2c.stuck_clocks = 9
+    probe.start_camera()
+    assert len(probe.frames(0.2)) == 0 and probe.camera().state == "missing"
+    assert len(probe.frames(1.6)) > 0 and probe.camera().state == "running"
+
+
+@pytest.mark.parametrize("board", BOARDS)
 def test_a_missing_sensor_is_reported_and_found_when_it_comes(board):
     probe = Probe(board)
     probe.machine.camera.connected = False

@@ -59,6 +59,16 @@ def test_motors_stop_within_100_ms_whatever_the_program_does(board, phase_s, tro
     assert not machine.run(1.2, until=lambda: not inputs_low(machine))
 
 
+def test_the_watchdog_waits_for_a_debugger_only_while_the_motors_are_off():
+    probe = Probe()
+    probe.machine.run(0.02)
+    assert probe.machine.debug.freezes_watchdog
+    probe.call("DRIVE", 500, 500)
+    assert not probe.machine.debug.freezes_watchdog
+    probe.machine.run(0.1)
+    assert inputs_low(probe.machine) and probe.machine.debug.freezes_watchdog
+
+
 def test_a_renewed_lease_holds_and_a_lapse_is_counted():
     probe = Probe()
     for _ in range(5):

@@ -232,12 +232,17 @@ class SystemConfiguration(RegisterFile):
         self.chip.rcc.check_limits()
 
 
-class Identity(RegisterFile):
+class DebugUnit(RegisterFile):
     name, base = "DBGMCU", 0x5C00_1000
-    OFFSETS: ClassVar = {"IDCODE": 0}
+    OFFSETS: ClassVar = {"IDCODE": 0, "APB4FZ1": 0x54}
 
     def _read_idcode(self) -> int:
         return REVISIONS[self.chip.revision] << 16 | 0x6450
+
+    @property
+    def freezes_watchdog(self) -> bool:
+        """While a debugger halts the core."""
+        return bool(bits(self["APB4FZ1"], 18))
 
 
 class AxiMatrix(RegisterFile):

@@ -69,6 +69,7 @@ class Port(RegisterFile):
         if self._names[offset] in ("MODER", "AFRL", "AFRH"):
             self.chip.gpio.check_functions(self)
         self.chip.gpio.note_levels(self)
+        self.chip.i2c.note_scl(is_low=self.chip.gpio.active("camera_scl") is False)
 
 
 class Gpio:

@@ -22,10 +22,18 @@ class I2c(RegisterFile):
         "TXDR": 0x28,
     }
     AT_RESET: ClassVar = {"ISR": _EMPTY}
+    stuck_clocks = 0  # for how many more clocks the sensor holds the data line low, through any reset
 
     def reset(self) -> None:
         super().reset()
         self._left, self._sent, self._byte_s = 0, bytearray(), 0.0
+        self._scl_is_low = False
+
+    def note_scl(self, is_low: bool) -> None:
+        """The clock line, as a plain output drives it."""
+        if self._scl_is_low and not is_low and self.stuck_clocks:
+            self.stuck_clocks -= 1
+        self._scl_is_low = is_low
 
     def _write_cr1(self, value: int) -> None:
         self["CR1"] = value
@@ -54,6 +62,8 @@ class I2c(RegisterFile):
         hz = self.chip.rcc.i2c_hz / (bits(timing, 28, 4) + 1) / (bits(timing, 8, 8) + bits(timing, 0, 8) + 2)
         if not 0 < hz <= _FASTEST_HZ:
             raise Violation(f"SCCB is clocked at {hz / 1000:.0f} kHz, and the sensor takes up to 400")
+        if self.stuck_clocks:  # the port waits for a free bus
+            return
         self._byte_s, self._sent = 9 / hz, bytearray()
         if bits(value, 1, 7) == _SENSOR_ADDRESS and self.chip.camera.answers():
             self._left = bits(value, 16, 8)

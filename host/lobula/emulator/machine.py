@@ -82,7 +82,9 @@ class Machine:
         self.timers = {name: self.attach(Timer(self, name)) for name in TIMERS}
         self.dma = self.attach(Dma(self))
         self.dcmi = self.attach(Dcmi(self))
-        for model in (clocks.Identity, clocks.AxiMatrix, CycleCounter, Watchdog, I2c):
+        self.debug = self.attach(clocks.DebugUnit(self))
+        self.i2c = self.attach(I2c(self))
+        for model in (clocks.AxiMatrix, CycleCounter, Watchdog):
             self.attach(model(self))
         self.gpio = Gpio(self)
         self.uart = Uart(self)
