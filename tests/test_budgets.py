@@ -21,6 +21,14 @@ def test_detector_is_within_its_budget(board, name):
     assert 0 < found["ram_bytes"] <= budget.ram_bytes
 
 
+@pytest.mark.parametrize("name", models.FIRMWARE)
+def test_detector_leaves_room_for_a_preview_of_80x60(board, name):
+    board.set(name)
+    board.watch("camera", binning=4)
+    shown = (sample.image for sample in board.samples() if sample.model.name == name)
+    assert next(filter(None, shown)).binning == 4
+
+
 @pytest.mark.parametrize("name", BOARDS)
 def test_image_is_within_its_budget(name):
     assert len(Image.packaged(name).data) <= IMAGE_BYTES

@@ -10,7 +10,7 @@
 #include "protocol/packet.h"
 
 #define MAX_HISTORY_BYTES (256u * 1024)
-#define SPARE_STEP 2048u
+#define SPARE_STEP 512u
 
 _Static_assert(offsetof(detection, values) == offsetof(detection, head) + sizeof(wire_result), "no gap");
 _Static_assert(sizeof(detection) + sizeof(wire_history) <= WIRE_MAX_PAYLOAD, "a result must fit in a packet");
@@ -47,7 +47,7 @@ static lobula_bank carve(size_t size) {
 
 static void set_aside(size_t spare) {
     size_t for_previews = CAMERA_FRAME_BYTES;
-    while (for_previews > spare / 3 * 2) for_previews /= 2;
+    while (for_previews > spare / 4 * 3) for_previews /= 2;
     system_banks(banks);
     pictures_lend(carve(for_previews));
     history_start(carve(smaller(MAX_HISTORY_BYTES, spare - for_previews)), detector_result_bytes());

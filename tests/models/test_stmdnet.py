@@ -140,6 +140,18 @@ def test_fixed_point_finds_what_float_finds(name):
     assert all(b.count and math.dist((a.x[0], a.y[0]), (b.x[0], b.y[0])) <= 2 for a, b in pairs)
 
 
+@both
+def test_fixed_point_follows_float_at_a_contrast_of_one_grey_level(name):
+    """The noise gate decides there. A step must also die away whole, or it would bias every later head."""
+    real, fixed = (Detector(name, 48, 48, engine=engine) for engine in ("float", "integer"))
+    random = np.random.default_rng(0)
+    frames = [*random.integers(127, 130, (12, 48, 48), np.uint8), *[np.full((48, 48), 128, np.uint8)] * 30]
+    for frame in frames:
+        real.step(frame), fixed.step(frame)
+        assert np.abs(fixed.layer("on") - real.layer("on")).mean() < 2**-16
+    assert not fixed.layer("on").any() and not fixed.layer("off").any()
+
+
 def test_no_flicker_drives_a_potential_past_its_declared_range():
     """Every sequence of eight black or white frames, each in a block of its own."""
     sequences = np.array(list(product((0, 255), repeat=8)), np.uint8).T.reshape(8, 16, 16)

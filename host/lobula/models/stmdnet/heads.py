@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lobula.graph import Signal, Trace, where
-from lobula.models.stmdnet.network import BITS, RETINA, Layers
+from lobula.models.stmdnet.network import BITS, RETINA, RETINA_BITS, Layers, rounded
 from lobula.models.stmdnet.patches import Patch
 from lobula.models.stmdnet.peaks import Peaks
 
@@ -41,7 +41,7 @@ def find_heads(g: Trace, layers: Layers, peaks: Peaks) -> Heads:
         return (where(dark, b, a) - where(dark, a, b) * _PURITY).fix(BITS, down=True).rectified()
 
     far = Patch(g, peaks.row, peaks.column, range(-REACH, REACH + 1, 2))
-    nearness = np.exp(-(far.down**2 + far.across**2) / (2 * (0.75 * REACH) ** 2))
+    nearness = rounded(np.exp(-(far.down**2 + far.across**2) / (2 * (0.75 * REACH) ** 2)), 7)
     _, rough_row, rough_column = far.best(lead(far) * far.constant(nearness, 7))
 
     near = Patch(g, rough_row, rough_column, range(-3, 4))
@@ -59,8 +59,8 @@ def _lamina(g: Trace, layers: Layers, patch: Patch) -> Signal:
     retina = g.constant(0)
     for (y, x), tap in np.ndenumerate(RETINA):
         pixel = where(patch.inside(y - 1, x - 1), patch.take(g.frame, y - 1, x - 1), 0)
-        retina += pixel * g.constant(tap, BITS + 1)
-    return patch.take(layers.lamina).computed_as(retina.fix(BITS, down=True) - patch.take(layers.adapted))
+        retina += pixel * g.constant(tap, RETINA_BITS)
+    return patch.take(layers.lamina).computed_as(retina - patch.take(layers.adapted))
 
 
 def _ldfc(patch: Patch, on: Signal, off: Signal, lamina: Signal) -> tuple[Signal, Signal]:

@@ -9,6 +9,7 @@ from lobula.graph import Signal, Trace, blur, interpolate, where, window
 from lobula.graph.node import FRAME, Array
 
 BITS = 16
+RETINA_BITS = BITS + 1
 ORDER = 0.25  # of the lamina's fractional difference
 MEMORY = math.exp(-ORDER / (1 - ORDER))
 LAMINA_GAIN = 1 / sum(MEMORY**age for age in range(20))
@@ -16,6 +17,12 @@ LEAK = 0.35
 MAX_DRIVE = 0.2841  # the lamina's gain, with the retina's taps rounded
 MAX_POTENTIAL = 0.35  # a step from black to white, the strongest stimulus, reaches 0.331
 SURROUND_RADIUS = 7
+
+
+def rounded(values: Array, bits: int) -> Array:
+    """Constants that float and fixed point hold alike."""
+    result: Array = np.ldexp(np.ldexp(values, bits).round(), -bits)
+    return result
 
 
 def gaussian(sigma: float) -> Array:
@@ -52,17 +59,23 @@ def network(g: Trace, has_feedback: bool) -> Layers:
     retina = _retina(g)
 
     # The fractional difference, L = c (P - P') + q L', is the retina less its own running mean.
-    last_adapted = g.state(0, MAX_DRIVE, BITS, FRAME)
+    last_adapted = g.state(0, MAX_DRIVE, RETINA_BITS, FRAME)
     brightening = where(g.started, (retina - last_adapted).rectified(), 0)
     darkening = where(g.started, (last_adapted - retina).rectified(), 0)
     lamina = brightening - darkening
-    absorbed = (lamina * g.constant(1 - MEMORY, BITS)).fix(BITS)
-    unabsorbed = (retina - lamina).assume(0, MAX_DRIVE)
-    adapted = last_adapted.becomes((unabsorbed + absorbed).assume(0, MAX_DRIVE)).stored()
+    # Only one channel is driven at a time, so the two share their multiplications. Rounding up makes the mean
+    # absorb the last unit too, which would otherwise charge a potential for ever.
+    drive = (brightening + darkening).assume(0, MAX_DRIVE).fix(BITS).stored()
+    absorbed = (drive * g.constant(1 - MEMORY, BITS)).fix(RETINA_BITS)
+    below = (retina - (brightening - absorbed).rectified()).assume(0, MAX_DRIVE)
+    adapted = last_adapted.becomes((below + (darkening - absorbed).rectified()).assume(0, MAX_DRIVE)).stored()
 
+    # LEAK (exp(x) - 1), to 0.0005. A straight line would not do: centre and surround nearly cancel.
+    slope = g.constant(LEAK, BITS) + (drive * 0.1875).fix(BITS, down=True)
+    shunt = (drive * slope).fix(RETINA_BITS, down=True).stored()
     last_on, last_off = (g.state(0, MAX_POTENTIAL, BITS, FRAME) for _ in range(2))
-    on = last_on.becomes(_potential(g, last_on, brightening, darkening)).stored()
-    off = last_off.becomes(_potential(g, last_off, darkening, brightening)).stored()
+    on = last_on.becomes(_potential(g, last_on, brightening, darkening, shunt)).stored()
+    off = last_off.becomes(_potential(g, last_off, darkening, brightening, shunt)).stored()
 
     feedback = _feedback(g, last_on, last_off) if has_feedback else None
     correlation = correlate(on, off, feedback)
@@ -80,22 +93,21 @@ def correlate(on: Signal, off: Signal, feedback: Signal | None) -> Signal:
 
 def _retina(g: Trace) -> Signal:
     """Rounded to 11, 18 and 30, nine taps keep their sum in 16 bits, which two passes of three would not."""
-    taps = np.ldexp(np.ldexp(RETINA, BITS + 1).round(), -BITS - 1)
     padded = g.frame.pointwise("copy", bits=0)  # so that all nine come from three rows
-    rounded = window(padded, taps, "zero", tap_bits=BITS + 1).fix(BITS, down=True)
-    return window(g.frame, RETINA, "zero", tap_bits=24).computed_as(rounded).stored()
+    cheap = window(padded, rounded(RETINA, RETINA_BITS), "zero", tap_bits=RETINA_BITS)
+    return window(g.frame, RETINA, "zero", tap_bits=24).computed_as(cheap).stored()
 
 
-def _potential(g: Trace, last: Signal, excitation: Signal, inhibition: Signal) -> Signal:
+def _potential(g: Trace, last: Signal, excitation: Signal, inhibition: Signal, shunt: Signal) -> Signal:
     """One Euler step of the dual dynamics: its own channel charges it, and the other speeds its leak."""
     exact = last - LEAK * interpolate(inhibition, np.exp, BITS) * last + excitation * (1 - last)
-    # LEAK exp(x) is within 0.009 of LEAK + 3x / 8 over the whole range, and within 0.002 up to half of it.
-    loss = excitation + (inhibition * 0.375).fix(BITS, down=True)
+    loss = excitation.max(shunt)  # its own drive, or else what the other's adds to the leak
     # Half is kept outright, so that the rest of the factor fits 16 bits. The rounding makes up for the
     # halving's as far as it can while the last units still decay to zero.
-    rest = last * (g.constant(0.5 - LEAK, BITS) - loss) + g.constant(0.69 * 2**-BITS, 2 * BITS)
-    kept = (last * 0.5).fix(BITS, down=True) + rest.fix(BITS, down=True)
-    return exact.computed_as((kept + excitation).assume(0, MAX_POTENTIAL))
+    rounding = g.constant(0.69 * 2**-BITS, BITS + RETINA_BITS)
+    rest = last * (g.constant(0.5 - LEAK, RETINA_BITS) - loss) + rounding
+    charged = (last * 0.5 + excitation).fix(BITS, down=True)
+    return exact.computed_as((charged + rest.fix(BITS, down=True)).assume(0, MAX_POTENTIAL))
 
 
 def _feedback(g: Trace, last_on: Signal, last_off: Signal) -> Signal:

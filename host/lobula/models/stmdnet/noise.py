@@ -38,7 +38,7 @@ def _exceeds_noise(g: Trace, peaks: Peaks, heads: Heads) -> Signal:
     margin = g.parameter("noise_margin", 5, (0, 64), "deviations", "How far a target exceeds the noise", 4)
     floor = g.parameter("least_contrast", 1, (0, 255), "grey levels", "The faintest target reported", 4)
 
-    tiles = peaks.cells.min(1 / 16).fix(28, down=True).pool("sum", _TILE) / (2 * _TILE) ** 2
+    tiles = peaks.cells.min(1 / 16).fix(28).pool("sum", _TILE) / (2 * _TILE) ** 2
     down = median(tiles.offset(-1, 0), tiles, tiles.offset(1, 0))
     background = median(down.offset(0, -1), down, down.offset(0, 1))
     variance = gather(background, heads.row // (2 * _TILE), heads.column // (2 * _TILE))

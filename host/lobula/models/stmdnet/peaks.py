@@ -4,14 +4,16 @@ The 15 x 15 window over a whole frame would cost more than all the rest. So a ha
 places, and the window is applied only about those. The whole response is computed only when it is looked at.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from operator import add
 
 import numpy as np
 
 from lobula.graph import Signal, Trace, filter_bank, top_k, where, window
 from lobula.graph.node import Array
-from lobula.models.stmdnet.network import SURROUND_RADIUS, Layers, correlate
+from lobula.models.stmdnet.network import SURROUND_RADIUS, Layers, correlate, rounded
 from lobula.models.stmdnet.patches import CANDIDATES, Patch
 
 SCORE_BITS = 28
@@ -34,7 +36,13 @@ def find_peaks(g: Trace, layers: Layers) -> Peaks:
     # The correlation goes with the square of contrast, so 16 bits hold it only if scaled to each frame.
     gain = g.constant(_FULL_SCALE, 32).divide(cells.reduce("max").max(2.0**-17), 0).floor()
     scaled = (cells * gain).assume(0, _FULL_SCALE).fix(15)
-    wide = window(scaled, _optimistic(layers.kernel), "zero", tap_bits=8, rank=_RANK, carry_bits=13)
+    wide = reduce(
+        add,
+        (
+            window(window(scaled, column[:, None], "zero").fix(13), [row], "zero")
+            for column, row in _optimistic(layers.kernel)
+        ),
+    )
     estimate = wide.fix(13).clip(0, 4 - 2**-13).stored()
 
     down = reduce(Signal.max, (estimate.offset(step, 0) for step in _RIVALS))
@@ -47,14 +55,15 @@ def find_peaks(g: Trace, layers: Layers) -> Peaks:
     return Peaks(peak_score, peak_y, peak_x, cells)
 
 
-def _optimistic(kernel: Array) -> Array:
-    """The weight of each nearby cell for whichever pixel of the centre cell it favours most."""
+def _optimistic(kernel: Array) -> Iterator[tuple[Array, Array]]:
+    """Each nearby cell's weight for the pixel of the centre cell that it favours most, as separable terms."""
     padded = np.pad(kernel, 1)
     means = (padded[:-1, :-1] + padded[1:, :-1] + padded[:-1, 1:] + padded[1:, 1:]) / 4
     cells = means[1:-1, 1:-1].reshape(SURROUND_RADIUS, 2, SURROUND_RADIUS, 2).max((1, 3))
     columns, strengths, rows = np.linalg.svd(cells)
-    low_rank: Array = np.round(columns[:, :_RANK] * strengths[:_RANK] @ rows[:_RANK], 9)
-    return low_rank
+    for column, strength, row in zip(columns.T[:_RANK], strengths, rows, strict=False):
+        peak = column[np.argmax(np.abs(column).round(9))]
+        yield rounded(column / peak, 8), rounded(row * strength * peak, 8)
 
 
 def _rescored(g: Trace, layers: Layers, gain: Signal, row: Signal, column: Signal) -> tuple[Signal, ...]:
