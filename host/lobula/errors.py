@@ -1,5 +1,8 @@
 """Faults that users can act on. Each carries the command line's exit status."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class LobulaError(Exception):
     """A fault with a one-line message that names the cause and, where there is one, the remedy."""
@@ -21,3 +24,12 @@ class LinkError(LobulaError):
     """The board or the link to it is missing, busy or misbehaving."""
 
     exit_status = 3
+
+
+@contextmanager
+def concerning(subject: object) -> Iterator[None]:
+    """Begins the message of any InputError with the file or place that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None

@@ -1,6 +1,7 @@
 """Keeps the files that commands write from destroying anything."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,8 +10,10 @@ from pathlib import Path
 from lobula.errors import InputError
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
-IMAGE_ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".webp"}
-_SNIFFED_BYTES = 4096
+SIGNATURE = "Drawn by Lobula"  # in the metadata of every figure, video and report
+_TABLE_HEADER = rb"\A(frame,time_s|group,model|model,clip),"
+_PARAMETERS_HEADER = rb'\Aformat = \d+\r?\nmodel = "'
+_END_BYTES = 1 << 18
 
 
 def expanded(name: str | Path) -> Path:
@@ -31,53 +34,56 @@ def _same(first: Path, second: Path) -> bool:
     return first.resolve() == second.resolve()
 
 
-def _is_frame(output: Path, folder: Path) -> bool:
-    """Whether it is one of the numbered images in a folder."""
-    output = output.resolve()
-    return (
-        output.is_file()
-        and _same(output.parent, folder)
-        and any(character.isdigit() for character in output.stem)
-        and output.suffix.lower() in IMAGE_ENDINGS
-    )
-
-
-def _is_binary(path: Path) -> bool:
-    if not path.is_file():
-        return False
+def _ends(path: Path) -> bytes:
+    """A file's start and its end, which is where each format keeps its metadata."""
     with path.open("rb") as file:
-        return b"\0" in file.read(_SNIFFED_BYTES)
+        start = file.read(_END_BYTES)
+        file.seek(max(path.stat().st_size - _END_BYTES, 0))
+        return start + file.read()
 
 
 def check_outputs(
-    texts: Sequence[Path | None],
     inputs: Iterable[str | Path | None] = (),
+    *,
+    tables: Sequence[Path | None] = (),
     drawings: Sequence[Path | None] = (),
+    parameters: Sequence[Path | None] = (),
 ) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input or a recording.
+    """Refuse, before any work, an output that cannot be written or would replace what cannot be made again.
 
-    Nor may text replace footage, as `--csv *.mp4` would have it. Drawings are checked by ending.
+    So it may replace only an empty file, or one of its own kind that Lobula wrote.
     """
     sources = [expanded(source) for source in inputs if source]
     chosen: list[Path] = []
-    for output in filter(None, [*texts, *drawings]):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            output.stat()  # names a loop of links, or a name that is too long
-        if output.is_dir():
-            raise InputError(f"{output}: is a folder; give a file's name")
-        if not output.parent.is_dir():
-            raise InputError(f"{output}: the folder {output.parent} does not exist")
-        if not os.access(output if output.exists() else output.parent, os.W_OK):
-            raise InputError(f"{output}: no permission to write there")
-        if any(_same(output, source) or _is_frame(output, source) for source in sources):
-            raise InputError(f"{output}: is an input of this command; choose another name")
-        if is_recording(output):
-            raise InputError(f"{output}: is a recording, which is never overwritten; choose another name")
-        if output in texts and _is_binary(output):
-            raise InputError(f"{output}: exists and is not a text file; choose another name")
-        if any(_same(output, other) for other in chosen):
-            raise InputError(f"{output}: is named for two outputs")
-        chosen.append(output)
+    for outputs, kind, sign in (
+        (tables, "a table of results", _TABLE_HEADER),
+        (drawings, "a figure, video or report", re.escape(SIGNATURE.encode())),
+        (parameters, "a parameter file", _PARAMETERS_HEADER),
+    ):
+        for output in filter(None, outputs):
+            _check_writable(output)
+            if any(_same(output, source) for source in sources):
+                raise InputError(f"{output}: is an input of this command; choose another name")
+            if any(_same(output, other) for other in chosen):
+                raise InputError(f"{output}: is named for two outputs")
+            if is_recording(output):
+                raise InputError(f"{output}: is a recording, which is never overwritten; choose another name")
+            if output.is_file() and (found := _ends(output)) and not re.search(sign, found):
+                raise InputError(
+                    f"{output}: exists and is not {kind} that Lobula wrote; delete it, or choose another name"
+                )
+            chosen.append(output)
+
+
+def _check_writable(output: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        output.stat()  # names a loop of links, or a name that is too long
+    if output.is_dir():
+        raise InputError(f"{output}: is a folder; give a file's name")
+    if not output.parent.is_dir():
+        raise InputError(f"{output}: the folder {output.parent} does not exist")
+    if not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise InputError(f"{output}: no permission to write there")
 
 
 def spare_name(path: Path) -> Path:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from lobula import models
 from lobula.api import parameters
+from lobula.api.emulated import emulated_board
 from lobula.errors import InputError
 from support.command import run
 from support.random_graphs import random_parameters
@@ -99,6 +100,19 @@ def test_a_board_takes_a_file_and_lists_its_own_settings(tmp_path):
     model, values = listed("--port", "emulator", *options)
     assert (model, values["polarity"], values["mirror"]) == ("srf-lgmd", -1, 1)
     assert parameters.resolve(None, tmp_path / "back.toml")[1]["threshold"] == pytest.approx(0.8, abs=1e-4)
+
+
+def test_a_file_or_preset_that_names_no_model_is_for_the_one_that_the_board_runs(tmp_path):
+    (tmp_path / "p.toml").write_text("threshold = 0.875")
+    with emulated_board(None) as port:
+        listed("--port", port, "--model", "srf-lgmd")
+        model, values = listed("--port", port, "--params", tmp_path / "p.toml")
+        assert (model, values["threshold"]) == ("srf-lgmd", 0.875)
+        model, values = listed("--port", port, "--params", "paper")
+        assert (model, values["gamma_space"]) == ("srf-lgmd", pytest.approx(0.791, abs=1e-3))
+        assert run("monitor", "--port", port, "--frames", 1, "--params", tmp_path / "p.toml").status == 0
+        model, values = listed("--port", port)
+        assert (model, values["threshold"]) == ("srf-lgmd", 0.875)
 
 
 @pytest.mark.parametrize(("setting", "words"), [("model=a-lgmd", "--model a-lgmd"), ("self=1", "'self'")])

@@ -109,6 +109,21 @@ def test_bad_options_get_one_line(arguments, words):
     assert run("evaluate", *arguments).refused(words)
 
 
+@pytest.mark.parametrize("form", [(), ("--per-clip",)])
+def test_its_own_tables_and_reports_are_replaced(manifest, form):
+    outputs = "--csv", manifest.with_name("out.csv"), "--html", manifest.with_name("out.html")
+    for model in "lgmd1", "lgmd2":
+        assert run("evaluate", manifest, "--model", model, *QUICK, *form, *outputs).status == 0
+        assert all(model in path.read_text() for path in outputs[1::2])
+
+
+def test_a_file_that_names_no_model_is_for_the_suites_own(tmp_path):
+    (tmp_path / "p.toml").write_text("threshold = 0.875")
+    outcome = run("evaluate", "noise", "--clips", 1, "--params", tmp_path / "p.toml", "--json", *QUICK)
+    (model,) = json.loads(outcome.out)["models"]
+    assert (model["model"], model["parameters"]["threshold"]) == ("srf-lgmd", 0.875)
+
+
 def test_inputs_are_never_overwritten_and_bad_labels_name_their_clip(manifest):
     for victim in (manifest, manifest.with_name("clip1.npy")):
         assert run("evaluate", manifest, "--csv", victim).refused("is an input")

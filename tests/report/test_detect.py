@@ -1,6 +1,8 @@
+import os
 import signal
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,9 +10,11 @@ import pytest
 import lobula
 from lobula.footage import Clip, open_clip, scale
 from lobula.outputs import MCAP_MAGIC
+from lobula.report import figure
 from support import ROOT, clips
 from support.command import read_rows, run
 
+EARLIER = "frame,time_s,earlier\n"
 SRF = ("--model", "srf-lgmd")
 
 
@@ -122,9 +126,9 @@ def test_figures_and_video(clean, clean_rows, tmp_path):
 )
 def test_bad_options_get_one_line_and_leave_earlier_output_alone(short, tmp_path, monkeypatch, options, word):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "out.csv").write_text("earlier")
+    (tmp_path / "out.csv").write_text(EARLIER)
     assert run("detect", short, "--csv", "out.csv", *options).refused(word)
-    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert (tmp_path / "out.csv").read_text() == EARLIER
     assert len(list(tmp_path.iterdir())) == 2
 
 
@@ -139,7 +143,7 @@ def test_no_output_replaces_an_input_or_a_recording(short, tmp_path):
     assert run("detect", short, "--params", tmp_path / "mine.toml", "--csv", tmp_path / "mine.toml").refused(
         "input"
     )
-    assert run("detect", folder, "--plot", folder / "frame2.png").refused("input")
+    assert run("detect", folder, "--plot", folder / "frame2.png").refused("frame2.png: exists")
     assert run("detect", short, "--csv", tmp_path / "run.csv").refused("recording")
     assert run("detect", short, "--csv", tmp_path / "a.png", "--plot", tmp_path / "a.png").refused(
         "two outputs"
@@ -154,9 +158,9 @@ def test_a_clip_that_breaks_off_keeps_its_rows_and_any_earlier_output(tmp_path):
     assert len(read_rows(kept)) > 10
     assert first.refused("cut.mkv", f"breaks off at frame {len(read_rows(kept))} ", "out.csv")
 
-    (tmp_path / "out.csv").write_text("earlier")
+    (tmp_path / "out.csv").write_text(EARLIER)
     assert run("detect", video, "--csv", tmp_path / "out.csv").refused("out.partial.csv")
-    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert (tmp_path / "out.csv").read_text() == EARLIER
     assert (tmp_path / "out.partial.csv").read_text() == kept
 
 
@@ -179,13 +183,52 @@ def test_a_tiny_target_is_reported_in_source_pixels(tmp_path):
     assert np.cos(np.radians(float(best["direction_deg"]))) > 0.9
 
 
-def test_text_never_replaces_footage(short, tmp_path):
-    other = clips.write_video(tmp_path / "other.mp4", clips.numbered(3))
-    before = other.read_bytes()
-    assert run("detect", "--csv", other, short, *SRF).refused("other.mp4", "not a text file")
-    assert run("params", "--save", other, *SRF).refused("other.mp4", "not a text file")
-    assert other.read_bytes() == before
-    assert run("detect", short, "--video", other, *SRF).status == 0
+def test_no_output_replaces_footage_labels_or_another_kind_of_output(short, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    clips.write_video(tmp_path / "other.mp4", clips.numbered(3))
+    clips.write_images(tmp_path, clips.numbered(1), "photo.png")
+    (tmp_path / "boxes.csv").write_text("frame,x,y,w,h\n0,1,1,2,2\n")
+    assert run("params", "--save", "mine.toml").status == 0
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for *command, victim in (
+        ("detect", short, "--csv", "other.mp4"),
+        ("detect", short, "--csv", "boxes.csv"),
+        ("detect", short, "--csv", "mine.toml"),
+        ("detect", short, "--video", "other.mp4"),
+        ("detect", short, "--plot", "photo.png"),
+        ("params", "--save", "other.mp4"),
+        ("arena", "--video", "other.mp4"),
+        ("doctor", "--port", "emulator", "--picture", "photo.png"),
+        ("evaluate", "flights", "--html", "boxes.csv"),
+    ):
+        assert run(*command, victim).refused(f"{victim}: exists", "that Lobula wrote")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert run("params", "--save", "mine.toml").status == 0
+
+
+@pytest.mark.parametrize(
+    ("option", "ending"),
+    [("--csv", ".csv"), *product(["--plot"], figure.ENDINGS), *product(["--video"], clips.CODECS)],
+)
+def test_a_command_can_be_repeated(short, tmp_path, option, ending):
+    output = tmp_path / f"out{ending}"
+    output.touch()
+    assert run("detect", short, option, output, "--frames", 1).status == 0
+    first = output.read_bytes()
+    assert run("detect", short, option, output, "--frames", 2).status == 0
+    assert output.read_bytes() != first
+
+
+@pytest.mark.parametrize("command", [("detect", "short.npy", "--csv", "-"), ("params",)])
+def test_a_closed_pipe_is_no_failed_check(short, command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [sys.executable, "-m", "lobula", *command], cwd=short.parent, stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert done.returncode == 141
+    assert b"Error" not in done.stderr and b"pipe" not in done.stderr
 
 
 def test_a_name_may_begin_with_a_tilde(short, tmp_path, monkeypatch):

@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import fromarray
+from PIL.PngImagePlugin import PngInfo
 
 from lobula import models
 from lobula.api.board import CAMERA_SIZE, Board
@@ -19,6 +20,7 @@ from lobula.api.verify import verify_frames
 from lobula.emulator.image import BOARDS, Image
 from lobula.link.errors import FirmwareMismatch, Refused
 from lobula.link.status import Status
+from lobula.outputs import SIGNATURE
 
 Frame = NDArray[np.uint8]
 
@@ -132,6 +134,12 @@ def _capture(board: Board) -> Frame:
     return image.pixels
 
 
+def _save_png(path: Path, picture: Frame) -> None:
+    metadata = PngInfo()
+    metadata.add_text("Software", SIGNATURE)
+    fromarray(picture).save(path, "PNG", pnginfo=metadata)
+
+
 def _camera(board: Board, picture_file: Path) -> Iterator[Finding]:
     try:
         with _test_pattern(board, True):
@@ -141,7 +149,7 @@ def _camera(board: Board, picture_file: Path) -> Iterator[Finding]:
             picture = _capture(board)
             state = board.read_status().state
             yield judge_data_lines(bars, picture)
-            picture_file.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+            _save_png(picture_file, picture)
             advice = "turn the lens until it is sharp, and set mirror or flip if it is the wrong way round"
             yield Finding("ok", "picture", f"saved as {picture_file}: {advice}")
             if state == "camera_covered":

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lobula import models
-from lobula.errors import InputError
+from lobula.errors import InputError, concerning
 from lobula.graph.model import Model
 from lobula.outputs import replacing
 
@@ -15,17 +15,34 @@ MAX_FILE_BYTES = 1 << 20
 
 
 def resolve(
-    model_name: str | None, params: Path | str | None = None, settings: Iterable[str] | None = None
+    model_name: str | None,
+    params: Path | str | None = None,
+    settings: Iterable[str] | None = None,
+    usual: str = models.DEFAULT,
 ) -> tuple[Model, dict[str, float]]:
-    """The model and all its values: its defaults, then a file or preset, then each setting."""
-    model = models.get(model_name or models.DEFAULT)
-    values: dict[str, object] = {}
-    if params is not None and str(params) in model.presets and not Path(params).is_file():
-        values |= model.presets[str(params)]
-    elif params is not None:
-        model, stored = load(Path(params), model_name)
-        values |= stored
-    return model, model.complete(values | parse_settings(settings))
+    """The model and all its values: its defaults, then a file or preset, then each setting.
+
+    The model is `usual` unless `model_name` or the file names one.
+    """
+    values: Mapping[str, object]
+    if params is not None and Path(params).exists() and not Path(params).is_dir():
+        model, values = load(Path(params), model_name, usual)
+    else:
+        model = models.get(model_name or usual)
+        if params is not None and str(params) not in model.presets:
+            raise InputError(f"{params}: no such parameter file, and no such preset of {model.name}")
+        values = {} if params is None else model.presets[str(params)]
+    return model, model.complete({**values, **parse_settings(settings)})
+
+
+def board_changes(
+    running: str, model_name: str | None, params: Path | None, settings: Iterable[str] | None
+) -> tuple[str | None, dict[str, float | str]]:
+    """The model, if any, and the values to give a board that runs `running`. The rest it keeps."""
+    if params is None:
+        return model_name, {**parse_settings(settings)}
+    model, values = resolve(model_name, params, usual=running)
+    return model.name, {**values, **parse_settings(settings)}
 
 
 def parse_settings(settings: Iterable[str] | None) -> dict[str, str]:
@@ -46,16 +63,18 @@ def parse_pairs(settings: Iterable[str] | None) -> dict[str, str]:
     return parsed
 
 
-def load(path: Path, model_name: str | None = None) -> tuple[Model, dict[str, float]]:
+def load(
+    path: Path, model_name: str | None = None, usual: str = models.DEFAULT
+) -> tuple[Model, dict[str, float]]:
     """A file's model and the values that it gives. Parameters may stand under [parameters] or at the top."""
-    try:
+    with concerning(path):
         document = _read(path)
         if not document:
             raise InputError("it is empty")
         version, named = document.pop("format", FORMAT_VERSION), document.pop("model", model_name)
         if version != FORMAT_VERSION:
             raise InputError(f"its format is {version!r}, and this release reads format {FORMAT_VERSION}")
-        model = models.get(models.DEFAULT if named is None else str(named))
+        model = models.get(usual if named is None else str(named))
         if model_name and models.get(model_name) is not model:
             raise InputError(f"it is for {model.name}, not {model_name}")
         table = document.pop("parameters", {})
@@ -65,27 +84,22 @@ def load(path: Path, model_name: str | None = None) -> tuple[Model, dict[str, fl
             raise InputError(f"it sets {name} twice")
         given = document | table
         return model, {name: value for name, value in model.complete(given).items() if name in given}
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError("a parameter file is at most 1 MiB")
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except FileNotFoundError:
-        raise InputError("no such parameter file, and no such preset of this model") from None
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError("a parameter file is at most 1 MiB")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            str(error) if isinstance(error, InputError) else f"it is not TOML: {error}"
-        ) from None
+        raise InputError(f"it is not TOML: {error}") from None
 
 
 def render(model: Model, values: Mapping[str, object]) -> str:

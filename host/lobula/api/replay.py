@@ -45,9 +45,8 @@ class Replay:
         self.clip = clip
         recorded = clip.setup if clip.setup and not params and model in (None, clip.setup.model) else None
         self._follows, self._keeps_model = recorded is not None, model is not None
-        if clip.setup and model is None and not (params and Path(params).is_file()):
-            model = clip.setup.model  # a file names its own model, but a preset does not
-        self.model, self.values = parameters.resolve(model, params, sets)
+        usual = clip.setup.model if clip.setup else models.DEFAULT
+        self.model, self.values = parameters.resolve(model, params, sets, usual)
         self.models = [self.model]
         named = parameters.parse_settings(sets)
         self._fixed = {name: value for name, value in self.values.items() if name in named}

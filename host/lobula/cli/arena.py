@@ -66,7 +66,7 @@ def arena(
         figure.check_ending(plot)
     if video:
         video_writer.check_ending(video)
-    check_outputs([], [params], drawings=[plot, video])
+    check_outputs([params], drawings=[plot, video])
     chosen = resolve_settings(model, params, set_)
     plan = Plan(*chosen, seed, speed or SPEEDS_CM_S, gnv, pnr, jitter_scale, emulated=port is not None)
 

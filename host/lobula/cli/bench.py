@@ -53,7 +53,7 @@ def bench(
         figures |= {"measured_on": "host", "engines": engines}
     else:
         with connect(port) as board, closing(replay.on_board(board)) as steps:
-            total = min(filter(None, (frames, source.frame_count)), default=None)
+            total = source.count_up_to(frames)
             samples = (sample for _, sample in track(islice(steps, frames), replay.model.name, total))
             figures |= count_on_board(board, samples, width * height)
     typer.echo(json.dumps(figures, indent=2) if as_json else "\n".join(_lines(figures)))

@@ -71,7 +71,7 @@ def calibrate(
         output = Path(f"{start.model.name}.toml")
         if output.exists():
             raise InputError(f"{output} exists; name the new parameter file with --output")
-    check_outputs([output], [params, *inputs_of(suite)])
+    check_outputs([params, *inputs_of(suite)], parameters=[output])
 
     with Runner(parse_size(size), engine, workers, scheduler) as runner:
         result = calibration.fit(runner, start, suite, axes, rounds, hold_back, seed, track)

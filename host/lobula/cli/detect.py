@@ -52,18 +52,19 @@ def detect(
     from lobula.api.replay import Replay
     from lobula.cli.progress import track
     from lobula.report.files import Report
+    from lobula.report.readings import declared_counts
 
     if engine and port:
         raise InputError("give --engine to run on the host or --port to run on a board, not both")
     source = open_at_size(clip, size, fps)
     replay = Replay(source, model, params, sets)
-    outputs = [{name: output.count for name, output in each.outputs.items()} for each in replay.models]
+    outputs = [declared_counts(each.outputs) for each in replay.models]
     title = f"{Path(source.name).name}: {', '.join(each.name for each in replay.models)}"
     report = Report(
         outputs, title, [clip, params], csv=csv, plot=plot, video=video, signals=signal, clip=source
     )
 
-    total = min(filter(None, (frames, source.frame_count)), default=None)
+    total = source.count_up_to(frames)
     with on_stop(), report, closing(_results(replay, engine, port)) as results:
         try:
             wanted = islice(results, frames)

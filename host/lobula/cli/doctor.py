@@ -10,6 +10,7 @@ import typer
 
 from lobula.cli.options import PortOption
 from lobula.errors import CheckFailed, InputError, LinkError
+from lobula.outputs import check_outputs
 
 if TYPE_CHECKING:
     from lobula.api.checkup import Finding
@@ -26,6 +27,7 @@ def doctor(
     picture = picture or Path(time.strftime("lobula-%Y%m%d-%H%M%S.png"))
     if picture.suffix.lower() != ".png" or not picture.parent.is_dir():
         raise InputError(f"--picture {picture} must be a .png file in a folder that exists")
+    check_outputs(drawings=[picture])
     failed = []
     try:
         for finding in _findings(port or "auto", picture):

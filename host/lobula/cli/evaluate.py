@@ -83,11 +83,11 @@ def evaluate(
     suite = select(suites.one_clip(Path(target), boxes) if boxes else target, seed, clips, by or ())
     if (gnv, pnr, jitter) != (None, None, None):
         suite = suites.degrade(suite, (gnv or 0, pnr or 0, jitter or 0), seed)
-    # A parameter file names its own model, which takes the place of a suite's only one.
-    file_decides = params is not None and params.is_file() and len(suite.models) == 1
-    names: list[str | None] = [*(model or (() if file_decides else suite.models))] or [None]
-    contenders = line_up(Contender.parse(name, params, set_ or ()) for name in names)
-    check_outputs([csv_file, html], [params, *inputs_of(suite)])
+    if model or len(suite.models) > 1:
+        contenders = line_up(Contender.parse(name, params, set_ or ()) for name in model or suite.models)
+    else:  # a model that the parameter file names takes the place of a suite's only one
+        contenders = [Contender.parse(None, params, set_ or (), *suite.models)]
+    check_outputs([params, *inputs_of(suite)], tables=[csv_file], drawings=[html])
 
     with Runner(parse_size(size), engine, workers, scheduler, fresh) as runner:
         drawn = report.drawn_trials(suite, len(contenders)) if html else ()

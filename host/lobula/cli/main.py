@@ -1,6 +1,7 @@
 """Registers the commands, and turns faults into one line and an exit status."""
 
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -26,6 +27,8 @@ COMMANDS = (
     "export",
 )
 
+CLOSED_PIPE_STATUS = 141  # as a shell reports any program that SIGPIPE ends
+
 app = typer.Typer(
     help="An insect-inspired collision reflex for micro-robots.",
     no_args_is_help=True,
@@ -38,11 +41,24 @@ for _name in COMMANDS:
     app.command(_name)(getattr(import_module(f"lobula.cli.{_name}"), _name))
 
 
+def _run() -> None:
+    try:
+        app(prog_name="lobula")
+    except SystemExit as leaving:
+        if isinstance(leaving.__context__, BrokenPipeError):  # typer and rich would call it status 1
+            raise leaving.__context__ from None
+        sys.stdout.flush()
+        raise
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it cannot encode every file's name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="lobula")
+        _run()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again as it ends
+        sys.exit(CLOSED_PIPE_STATUS)
     except LobulaError as error:
         print(f"lobula: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

@@ -49,13 +49,13 @@ def monitor(
 ) -> None:
     """Watch a board live, change its parameters, and record it."""
     from lobula.api.board import connect
-    from lobula.api.parameters import parse_settings, resolve
+    from lobula.api.parameters import board_changes
     from lobula.api.replay import Replay
     from lobula.footage import note, open_clip
     from lobula.footage.recording.writer import check_new
     from lobula.monitor import feeds, recording
     from lobula.monitor.session import Session
-    from lobula.report.readings import choose_signals
+    from lobula.report.readings import choose_signals, declared_counts
 
     port = port or "auto"
     if inject and scene is None:
@@ -75,30 +75,25 @@ def monitor(
         return
 
     show = _screen(window, plain)
-    values: dict[str, float | str] = dict(parse_settings(sets))
     feed: feeds.Feed = feeds.lossless if lossless else feeds.free_running
     clip = None if scene is None else open_clip(scene)
+    recorded: dict[str, float] = {}
     if clip and inject:
-        feed, model, values = feeds.injected(Replay(clip, model, params, sets)), None, {}
+        feed, model, params, sets = feeds.injected(Replay(clip, model, params, sets)), None, None, None
     elif clip and clip.setup:
         replay = Replay(clip, model, params)
-        model, values = replay.model.name, replay.values | values
-    elif params or model:
-        chosen, stored = resolve(model, params, [])
-        model, values = chosen.name, (stored if params else {}) | values
+        model, params, recorded = replay.model.name, None, replay.values
 
     with ExitStack() as stack:
         board = stack.enter_context(connect(port, scene=None if inject else scene, reconnect=True))
+        model, values = board_changes(board.model.name, model, params, sets)
         mode = "injected" if inject else "lossless" if lossless else "camera"
         recorder = stack.enter_context(recording.start_recording(board, record, mode)) if record else None
         session = Session(board, feed, recorder, frames)
         if signal:
-            outputs = [each.outputs for each in board.models.values()]
-            choose_signals(
-                [signal], [{name: output.count for name, output in each.items()} for each in outputs]
-            )
+            choose_signals([signal], [declared_counts(each.outputs) for each in board.models.values()])
         if model or values:
-            session.begin_with(model, values)
+            session.begin_with(model, {**recorded, **values})
         if arm:
             session.arm_now()
         with on_stop(lambda *_: session.end()), session:

@@ -34,7 +34,7 @@ def params(
 
     if store and port is None:
         raise InputError("--store keeps parameters on a board, so it needs --port")
-    check_outputs([save], [params])
+    check_outputs([params], parameters=[save])
     if port is None:
         chosen, values = parameters.resolve(model, params, sets)
         name, declared = chosen.name, chosen.parameters
@@ -59,14 +59,10 @@ def _on_board(
 ) -> Listing:
     """Apply what was given, and return the board's detector parameters and its own settings."""
     from lobula.api.board import connect
-    from lobula.api.parameters import parse_settings, resolve
+    from lobula.api.parameters import board_changes
 
-    changes: dict[str, object] = {}
-    if file is not None:
-        chosen, values = resolve(model, file)
-        model, changes = chosen.name, dict(values)
-    changes |= parse_settings(sets)
     with connect(port) as board:
+        model, changes = board_changes(board.model.name, model, file, sets)
         if model or changes:
             board.set(model, **changes)
         if store:

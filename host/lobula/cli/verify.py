@@ -52,19 +52,18 @@ def verify(
     if scene is not None and not live:
         raise InputError("--scene is what the emulated camera sees with --live; otherwise give it as CLIP")
     replay = None if live else Replay(open_at_size(clip, size, fps, model, params), model, params, sets)
-    chosen = (
-        parameters.resolve(model, params, sets or []) if replay is None else (replay.model, replay.values)
-    )
+    chosen = parameters.resolve(model, params, sets) if replay is None else (replay.model, replay.values)
 
+    total: int | None
     with connect(port, scene) as board:
         if replay is None:
-            steps, title, total = checks.live_steps(board, *chosen), "camera", frames or LIVE_FRAMES
-            frames = total
+            frames = frames or LIVE_FRAMES
+            steps, title, total = checks.live_steps(board, *chosen), "camera", frames
         else:
             steps, title = checks.clip_steps(board, replay), Path(replay.clip.name).name
-            total = min(filter(None, (frames, replay.clip.frame_count)), default=0)
+            total = replay.clip.count_up_to(frames)
         with closing(steps):
-            report = checks.verify(board, track(islice(steps, frames), title, total or None))
+            report = checks.verify(board, track(islice(steps, frames), title, total))
 
     verdict = "PASS" if report.passed else "FAIL"
     typer.echo(json.dumps(report.to_json(), indent=2) if as_json else "\n".join([*report.lines(), verdict]))

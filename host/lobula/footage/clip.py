@@ -98,6 +98,10 @@ class Clip(ABC):
         for frame in self._frames():
             yield replace(frame, time_s=frame.index / self.fps) if self._retimed else frame
 
+    def count_up_to(self, limit: int | None) -> int | None:
+        """How many frames a run that stops at `limit` will see, if that is known."""
+        return min(filter(None, (limit, self.frame_count)), default=None)
+
     def to_source(self, x: Coordinate, y: Coordinate) -> tuple[Coordinate, Coordinate]:
         """Working pixels to source pixels. In both, whole numbers are pixel centres."""
         return (

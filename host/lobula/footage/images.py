@@ -15,8 +15,8 @@ from PIL import Image, ImageOps
 
 from lobula.errors import InputError
 from lobula.footage.clip import Clip, Frame, Size, check_size
-from lobula.outputs import IMAGE_ENDINGS
 
+_ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".webp"}
 _NUMBER = re.compile(r"\d+")
 _DECIMAL = re.compile(r"\d+(?:\.\d+)?")
 _TRAILING_ZERO = re.compile(r"\d\.\d+0(?!\d)")
@@ -88,7 +88,7 @@ def _sequence(folder: Path, warn: Callable[[str], None]) -> list[Path]:
     """The images whose names differ only in their numbers, in numerical order."""
     families = defaultdict(list)
     for file in sorted(folder.iterdir()):
-        if file.suffix.lower() in IMAGE_ENDINGS and not file.name.startswith(".") and not file.is_dir():
+        if file.suffix.lower() in _ENDINGS and not file.name.startswith(".") and not file.is_dir():
             families[_NUMBER.sub("0", file.stem.casefold())].append(file)
     numbered = sorted((files for name, files in families.items() if "0" in name), key=len, reverse=True)
     if not numbered:

@@ -9,6 +9,7 @@ import av
 
 from lobula.errors import InputError
 from lobula.footage.clip import Pixels, Size
+from lobula.outputs import SIGNATURE
 
 _H264 = ("libx264", {"preset": "veryfast", "crf": "20"})
 _VP9 = ("libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"})
@@ -36,6 +37,7 @@ class VideoWriter:
         self._period_s = 1 / fps
         self._tick_s = 1 / rate if ending == ".avi" else Fraction(1, 90_000)  # AVI has one fixed rate
         self._container = av.open(f"file:{path}", "w")
+        self._container.metadata["comment"] = SIGNATURE
         self._stream = cast(av.VideoStream, self._container.add_stream(codec, rate, options))
         self._stream.width, self._stream.height = (side + side % 2 for side in size)
         self._stream.pix_fmt = "yuv420p"

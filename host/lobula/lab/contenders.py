@@ -31,15 +31,21 @@ class Contender:
         return cls(":".join(filter(None, [model.name, preset, *changes])), model, values)
 
     @classmethod
-    def parse(cls, text: str | None, params: Path | None = None, sets: Sequence[str] = ()) -> "Contender":
+    def parse(
+        cls,
+        text: str | None,
+        params: Path | None = None,
+        sets: Sequence[str] = (),
+        usual: str = models.DEFAULT,
+    ) -> "Contender":
         """MODEL[:PRESET or FILE][:NAME=VALUE...]. Its own parts come before `params` and `sets`."""
         name, _, rest = (text or "").partition(":")
         own_sets = re.search(r"(?:(?:^|:)\w+=[^:/\\]*)*$", rest)
         assert own_sets
         source = rest[: own_sets.start()] or (str(params) if params else None)
         changes = [*sets, *filter(None, own_sets[0].split(":"))]
-        model, values = resolve(name or None, source, changes)
-        return cls(":".join(filter(None, [model.name, source, *changes])), model, model.complete(values))
+        model, values = resolve(name or None, source, changes, usual)
+        return cls(":".join(filter(None, [model.name, source, *changes])), model, values)
 
     @property
     def threshold(self) -> float:

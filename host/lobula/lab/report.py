@@ -7,6 +7,7 @@ from lobula.lab.charts import COLOURS, Chart
 from lobula.lab.evaluation import Evaluation, scorer_for
 from lobula.lab.tables import Table
 from lobula.lab.trials import Suite, describe, spread
+from lobula.outputs import SIGNATURE
 
 MAX_CHARTS = 60
 _MAX_CURVES = 600
@@ -56,6 +57,7 @@ def page(evaluation: Evaluation) -> str:
     if len(evaluation.contenders) * len(evaluation.suite.trials) <= _MAX_CLIP_ROWS:
         parts.append(f"<details><summary>Every clip</summary>{_table(evaluation.clip_table())}</details>")
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    head += f'<meta name="generator" content="{SIGNATURE}">'
     head += f"<title>{title}</title><style>{_STYLE}</style>"
     return "\n".join(['<!doctype html>\n<html lang="en">', head, *parts, "</html>\n"])
 

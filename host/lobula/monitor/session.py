@@ -133,7 +133,7 @@ class Session:
 
     def save_to_file(self, path: Path, overwrite: bool = False) -> None:
         def command() -> str:
-            check_outputs([path])
+            check_outputs(parameters=[path])
             if path.exists() and not overwrite:
                 raise InputError(f"{path}: already exists; choose another name")
             parameters.save(path, models.get(self.board.model.name), self.board.parameters)

@@ -24,7 +24,7 @@ class Line(NamedTuple):
 
 
 def signal_names(session: Session) -> list[str]:
-    return readings.signal_names({name: output.count for name, output in session.board.model.outputs.items()})
+    return readings.signal_names(readings.declared_counts(session.board.model.outputs))
 
 
 def title(session: Session) -> str:

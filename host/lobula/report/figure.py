@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobula.errors import InputError
+from lobula.outputs import SIGNATURE
 from lobula.report import readings
 from lobula.report.readings import Values
 
@@ -69,7 +70,7 @@ class Trace:
                 keys.update(zip(labels, handles, strict=True))
             if keys:
                 figure.legend(keys.values(), keys, loc="outside lower center", ncols=len(keys), frameon=False)
-            figure.savefig(path, dpi=300)
+            figure.savefig(path, dpi=300, metadata={"Creator": SIGNATURE})
 
     def _draw(self, panel: "Axes", name: str) -> None:
         time = np.array(self._time)

@@ -37,7 +37,7 @@ class Report:
         clip: Clip | None = None,
         extra_columns: Sequence[str] = (),
     ) -> None:
-        check_outputs([None if csv == STDOUT else csv], inputs, drawings=[plot, video])
+        check_outputs(inputs, tables=[None if csv == STDOUT else csv], drawings=[plot, video])
         if plot:
             figure.check_ending(plot)
         if video and clip:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from lobula.errors import InputError
 from lobula.footage import Clip
+from lobula.graph.parameter import Output
 
 Values = Mapping[str, Any]
 
@@ -42,6 +43,10 @@ def _in_source(target: Target, clip: Clip) -> Target:
 
 def output_counts(values: Values) -> dict[str, int]:
     return {name: len(value) if isinstance(value, list) else 1 for name, value in values.items()}
+
+
+def declared_counts(outputs: Mapping[str, Output]) -> dict[str, int]:
+    return {name: output.count for name, output in outputs.items()}
 
 
 def signal_names(outputs: Mapping[str, int]) -> list[str]:

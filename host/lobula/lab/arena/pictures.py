@@ -14,6 +14,7 @@ from lobula.lab.arena.desk import LENGTH_M, WIDTH_M
 from lobula.lab.arena.robot import RADIUS_M
 from lobula.lab.arena.trial import FPS, Log, Steering, Trial
 from lobula.lab.arena.view import HEIGHT, WIDTH
+from lobula.outputs import SIGNATURE
 from lobula.scenes.camera import EDGE_SLOPE, Frame
 
 MAX_PLOTTED = 12
@@ -60,7 +61,7 @@ def save_paths(path: Path, logs: Sequence[Log], title: str) -> None:
             panel.plot(points.real, points.imag, marker, color=_hex(colour), markersize=5, label=label)
     figure.suptitle(f"{title}; desk {LENGTH_M} x {WIDTH_M} m, other robots where they ended", fontsize=9)
     figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)
-    figure.savefig(path, dpi=150)
+    figure.savefig(path, dpi=150, metadata={"Creator": SIGNATURE})
 
 
 def _on_map(place: complex) -> tuple[int, int]:
