@@ -4,6 +4,7 @@
 #include "lobula/filters.h"
 #include "lobula/lanes.h"
 #include "lobula/rows.h"
+#include "lobula/vectors.h"
 
 LOBULA_TABLE int16_t giant_table[32] = {1720, 317, -519, 148, -2581, 664, -468, -4158, -1549, 2, 2139, -584, 606, 1336,
         1742, -2117, 1045, -1936, 804, 3815, -2756, 475, 2396, -858, -34, -829, 380, -775, 935, 934, 1643, 2192};
@@ -210,34 +211,55 @@ LOBULA_HOT LOBULA_PASS void pass_bins(const state *s, const uint8_t *frame) {
             const uint8_t *const bins_part_row_2 = (const void *)(frame + (y * 4 + 1) * width);
             const uint8_t *const bins_part_row_3 = (const void *)(frame + (y * 4 + 2) * width);
             const uint8_t *const bins_part_row_4 = (const void *)(frame + (y * 4 + 3) * width);
+            int32_t done = 0;
 #if LOBULA_PACKED
-            int32_t x = 0;
-            const uint8_t *bins_part_row_at = bins_part_row + x * 1;
-            const uint8_t *bins_part_row_2_at = bins_part_row_2 + x * 1;
-            const uint8_t *bins_part_row_3_at = bins_part_row_3 + x * 1;
-            const uint8_t *bins_part_row_4_at = bins_part_row_4 + x * 1;
-            LOBULA_UNROLL(4) for (int32_t cell = 0; cell < columns / 4; cell++) {
-                lobula_s32 bins_running = 0;
-                enum { step = 4 };
-                LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
-                    const uint32_t bins_bytes0 = lobula_load_unaligned(bins_part_row_at);
-                    const uint32_t bins_bytes0_2 = lobula_load_unaligned(bins_part_row_2_at);
-                    const uint32_t bins_bytes0_3 = lobula_load_unaligned(bins_part_row_3_at);
-                    const uint32_t bins_bytes0_4 = lobula_load_unaligned(bins_part_row_4_at);
-                    bins_running = lobula_add_bytes(bins_bytes0, bins_running);
-                    bins_running = lobula_add_bytes(bins_bytes0_2, bins_running);
-                    bins_running = lobula_add_bytes(bins_bytes0_3, bins_running);
-                    bins_running = lobula_add_bytes(bins_bytes0_4, bins_running);
-                    LOBULA_ADVANCE(bins_part_row_at, 4);
-                    LOBULA_ADVANCE(bins_part_row_2_at, 4);
-                    LOBULA_ADVANCE(bins_part_row_3_at, 4);
-                    LOBULA_ADVANCE(bins_part_row_4_at, 4);
-                    LOBULA_END_GROUP;
+            {
+                int32_t x = 0;
+                const uint8_t *bins_part_row_at = bins_part_row + x * 1;
+                const uint8_t *bins_part_row_2_at = bins_part_row_2 + x * 1;
+                const uint8_t *bins_part_row_3_at = bins_part_row_3 + x * 1;
+                const uint8_t *bins_part_row_4_at = bins_part_row_4 + x * 1;
+                LOBULA_UNROLL(4) for (int32_t cell = 0; cell < columns / 4; cell++) {
+                    lobula_s32 bins_running = 0;
+                    enum { step = 4 };
+                    LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
+                        const uint32_t bins_bytes0 = lobula_load_unaligned(bins_part_row_at);
+                        const uint32_t bins_bytes0_2 = lobula_load_unaligned(bins_part_row_2_at);
+                        const uint32_t bins_bytes0_3 = lobula_load_unaligned(bins_part_row_3_at);
+                        const uint32_t bins_bytes0_4 = lobula_load_unaligned(bins_part_row_4_at);
+                        bins_running = lobula_add_bytes(bins_bytes0, bins_running);
+                        bins_running = lobula_add_bytes(bins_bytes0_2, bins_running);
+                        bins_running = lobula_add_bytes(bins_bytes0_3, bins_running);
+                        bins_running = lobula_add_bytes(bins_bytes0_4, bins_running);
+                        LOBULA_ADVANCE(bins_part_row_at, 4);
+                        LOBULA_ADVANCE(bins_part_row_2_at, 4);
+                        LOBULA_ADVANCE(bins_part_row_3_at, 4);
+                        LOBULA_ADVANCE(bins_part_row_4_at, 4);
+                        LOBULA_END_GROUP;
+                    }
+                    bins_out[cell] = (int16_t)bins_running;
                 }
-                bins_out[cell] = (int16_t)bins_running;
+                done = columns;
             }
-#else
-            for (int32_t cell = 0; cell < columns / 4; cell++) {
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                    const lobula_vector bins_bytes0 = lobula_get(bins_part_row + x * 1);
+                    const lobula_vector bins_bytes0_2 = lobula_get(bins_part_row_2 + x * 1);
+                    const lobula_vector bins_bytes0_3 = lobula_get(bins_part_row_3 + x * 1);
+                    const lobula_vector bins_bytes0_4 = lobula_get(bins_part_row_4 + x * 1);
+                    const lobula_words bins_out_sums =
+                            (lobula_words)_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(lobula_sums_of_4(bins_bytes0),
+                            lobula_sums_of_4(bins_bytes0_2)), lobula_sums_of_4(bins_bytes0_3)),
+                            lobula_sums_of_4(bins_bytes0_4));
+                    for (int32_t part = 0; part < 8; part++) bins_out[x / 4 + part] = (int16_t)(bins_out_sums[part *
+                            1]);
+                }
+                done = (int32_t)x;
+            }
+#endif
+            for (int32_t cell = done / 4; cell < columns / 4; cell++) {
                 lobula_s32 bins_running = 0;
                 LOBULA_UNROLL(16) for (int32_t part = 0; part < 4; part++) {
                     const int32_t x = cell * 4 + part;
@@ -247,7 +269,6 @@ LOBULA_HOT LOBULA_PASS void pass_bins(const state *s, const uint8_t *frame) {
                 }
                 bins_out[cell] = (int16_t)bins_running;
             }
-#endif
         }
     }
 }
@@ -269,6 +290,7 @@ LOBULA_HOT LOBULA_PASS void pass_fine(const state *s, const uint8_t *frame) {
             const int16_t *const bins_row = (const void *)(bins_rows[lobula_inside(y - 1, rows)]);
             const int16_t *const bins_row_2 = (const void *)(bins_rows[y]);
             const int16_t *const bins_row_3 = (const void *)(bins_rows[lobula_inside(y + 1, rows)]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -294,9 +316,29 @@ LOBULA_HOT LOBULA_PASS void pass_fine(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(bins_row_2_at, step * 1);
                     LOBULA_ADVANCE(bins_row_3_at, step * 1);
                 }
+                done = columns & ~15;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector fine_pairs0 = lobula_get(bins_row + x);
+                        const lobula_vector fine_pairs1 = lobula_get(bins_row + x + 16);
+                        const lobula_vector bins_pairs0 = lobula_get(bins_row_2 + x);
+                        const lobula_vector bins_pairs1 = lobula_get(bins_row_2 + x + 16);
+                        const lobula_vector fine_pairs0_2 = lobula_get(bins_row_3 + x);
+                        const lobula_vector fine_pairs1_2 = lobula_get(bins_row_3 + x + 16);
+                        lobula_put(fine_part_5_out + x, _mm256_add_epi16(_mm256_add_epi16(fine_pairs0,
+                                _mm256_mullo_epi16(bins_pairs0, lobula_all_16(2))), fine_pairs0_2));
+                        lobula_put(fine_part_5_out + x + 16, _mm256_add_epi16(_mm256_add_epi16(fine_pairs1,
+                                _mm256_mullo_epi16(bins_pairs1, lobula_all_16(2))), fine_pairs1_2));
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 16) for (int32_t x = done; x < columns; x++) {
                 fine_part_5_out[x] = (int16_t)(lobula_s16)((lobula_s16)(bins_row[x] + (lobula_s16)(bins_row_2[x] * 2)) +
                         bins_row_3[x]);
             }
@@ -309,6 +351,7 @@ LOBULA_HOT LOBULA_PASS void pass_fine(const state *s, const uint8_t *frame) {
             (void)y;
             int16_t *const fine_part_6_out = (void *)(fine_part_6_rows[y]);
             const int16_t *const fine_part_5_row = (const void *)(fine_part_5_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -332,9 +375,33 @@ LOBULA_HOT LOBULA_PASS void pass_fine(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(fine_part_6_out_at, step * 1);
                     LOBULA_ADVANCE(fine_part_5_row_at, step * 1);
                 }
+                done = columns & ~15;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector fine_pairs0_2 = lobula_get(fine_part_5_row + x - 1);
+                        const lobula_vector fine_pairs1_2 = lobula_get(fine_part_5_row + x + 15);
+                        const lobula_vector fine_pairs0 = lobula_get(fine_part_5_row + x);
+                        const lobula_vector fine_pairs1 = lobula_get(fine_part_5_row + x + 16);
+                        const lobula_vector fine_pairs0_3 = lobula_get(fine_part_5_row + x + 1);
+                        const lobula_vector fine_pairs1_3 = lobula_get(fine_part_5_row + x + 17);
+                        lobula_put(fine_part_6_out + x,
+                                _mm256_srli_epi16(_mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(fine_pairs0_2,
+                                _mm256_mullo_epi16(fine_pairs0, lobula_all_16(2))), fine_pairs0_3), lobula_all_16(16)),
+                                5));
+                        lobula_put(fine_part_6_out + x + 16,
+                                _mm256_srli_epi16(_mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(fine_pairs1_2,
+                                _mm256_mullo_epi16(fine_pairs1, lobula_all_16(2))), fine_pairs1_3), lobula_all_16(16)),
+                                5));
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 16) for (int32_t x = done; x < columns; x++) {
                 fine_part_6_out[x] = (int16_t)(lobula_s16)((lobula_u16)((lobula_u16)((lobula_u16)(fine_part_5_row[x - 1]
                         + (lobula_s16)(fine_part_5_row[x] * 2)) + fine_part_5_row[x + 1]) + 16) >> 5);
             }
@@ -357,6 +424,7 @@ LOBULA_PASS void pass_noise(const state *s, const uint8_t *frame, lobula_s32 *no
             const int16_t *const bins_row = (const void *)(bins_rows[y * 4 + 1]);
             const int16_t *const bins_row_2 = (const void *)(bins_rows[y * 4 + 2]);
             lobula_s32 noise_part_2_running = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -414,9 +482,10 @@ LOBULA_PASS void pass_noise(const state *s, const uint8_t *frame, lobula_s32 *no
                     LOBULA_ADVANCE(bins_row_at, step * 4);
                     LOBULA_ADVANCE(bins_row_2_at, step * 4);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 checker =
                         (lobula_s16)(lobula_distance_s16((lobula_s16)((lobula_s16)((lobula_s16)(bins_row[x * 4 + 1] -
                         bins_row[x * 4 + 2]) - bins_row_2[x * 4 + 1]) + bins_row_2[x * 4 + 2]), 0));
@@ -443,7 +512,7 @@ LOBULA_PASS void pass_coarse(const state *s, const uint8_t *frame, lobula_s16 fi
             const int32_t y = line;
             (void)y;
             int16_t *const fine_out = (void *)(fine_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(8) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s16 fine_part_7 = (lobula_s16)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(y *
                         fine_part) * 2) + fine_part_2) + 64) >> 7);
                 const lobula_s16 fine_part_8 = (lobula_s16)(fine_part_7 >> 4);
@@ -530,6 +599,7 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
             (void)y;
             int16_t *const coarse_part_2_out = (void *)(coarse_part_2_rows[y]);
             const int16_t *const coarse_part_row = (const void *)(coarse_part_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -548,9 +618,10 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
                     LOBULA_ADVANCE(coarse_part_2_out_at, step * 1);
                     LOBULA_ADVANCE(coarse_part_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 coarse_part_2_out[x] = (int16_t)(lobula_s16)((lobula_s16)(coarse_part_row[x] + 2) >> 2);
             }
         }
@@ -562,6 +633,7 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
             const int16_t *const coarse_part_2_row = (const void *)(coarse_part_2_rows[lobula_inside(y - 1, rows)]);
             const int16_t *const coarse_part_2_row_2 = (const void *)(coarse_part_2_rows[y]);
             const int16_t *const coarse_part_2_row_3 = (const void *)(coarse_part_2_rows[lobula_inside(y + 1, rows)]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -589,9 +661,10 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
                     LOBULA_ADVANCE(coarse_part_2_row_2_at, step * 1);
                     LOBULA_ADVANCE(coarse_part_2_row_3_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 coarse_part_3_out[x] = (int16_t)(lobula_s16)((lobula_s16)(coarse_part_2_row[x] +
                         (lobula_s16)(coarse_part_2_row_2[x] * 2)) + coarse_part_2_row_3[x]);
             }
@@ -604,6 +677,7 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
             (void)y;
             int16_t *const coarse_out = (void *)(coarse_rows[y]);
             const int16_t *const coarse_part_3_row = (const void *)(coarse_part_3_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -629,9 +703,10 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
                     LOBULA_ADVANCE(coarse_out_at, step * 1);
                     LOBULA_ADVANCE(coarse_part_3_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 coarse = (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(coarse_part_3_row[x - 1] +
                         (lobula_s16)(coarse_part_3_row[x] * 2)) + coarse_part_3_row[x + 1]) + 8) >> 4);
                 coarse_out[x] = (int16_t)coarse;
@@ -650,6 +725,7 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
             const int16_t *const coarse_row_3 = (const void *)(coarse_rows_1_ago[y]);
             const int16_t *const coarse_row_4 = (const void *)(coarse_rows_1_ago[lobula_inside(y + 1, rows)]);
             int16_t *const seen_part_9_out = (void *)(seen_part_9_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -759,9 +835,10 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
                     LOBULA_ADVANCE(coarse_row_4_at, step * 1);
                     LOBULA_ADVANCE(seen_part_9_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 seen_part_2 = coarse_row[x];
                 const lobula_s32 seen_part_3 = (lobula_s32)((lobula_s32)(seen_part_2 * 64) +
                         (lobula_u8)((lobula_s16)(coarse_row[x + 1] - seen_part_2) * 0));
@@ -806,6 +883,7 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
             lobula_s32 xt_part_5_running = 0;
             lobula_s32 xt_part_6_running = 0;
             lobula_s32 seen_part_26_running = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -974,9 +1052,10 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
                     LOBULA_ADVANCE(seen_part_9_row_2_at, step * 1);
                     LOBULA_ADVANCE(seen_part_9_row_3_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 seen_part_11 = y;
                 const lobula_u8 seen_part_10 = (lobula_u8)((lobula_u8)(lobula_min_u8(seen_part_11, (lobula_u8)(14 -
                         seen_part_11))) * 16);
@@ -1085,6 +1164,7 @@ LOBULA_PASS void pass_t(const state *s, const uint8_t *frame, lobula_s16 xt_part
             const int16_t *const coarse_row_4 = (const void *)(coarse_rows_1_ago[lobula_inside(y + seen_part_57,
                     rows)]);
             int16_t *const seen_part_71_out = (void *)(seen_part_71_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1202,9 +1282,10 @@ LOBULA_PASS void pass_t(const state *s, const uint8_t *frame, lobula_s16 xt_part
                     LOBULA_ADVANCE(coarse_row_4_at_2, step * 1);
                     LOBULA_ADVANCE(seen_part_71_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 seen_part_64 = coarse_row[x + seen_part_46];
                 const lobula_s32 seen_part_65 = (lobula_s32)((lobula_s32)(seen_part_64 * 64) +
                         (lobula_s32)((lobula_s16)(coarse_row[x + seen_part_50] - seen_part_64) * seen_part_48));
@@ -1251,6 +1332,7 @@ LOBULA_PASS void pass_t(const state *s, const uint8_t *frame, lobula_s16 xt_part
             lobula_s32 xt_part_19_running = 0;
             lobula_s32 xt_part_20_running = 0;
             lobula_s32 t_part_5_running = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1431,9 +1513,10 @@ LOBULA_PASS void pass_t(const state *s, const uint8_t *frame, lobula_s16 xt_part
                     LOBULA_ADVANCE(seen_part_71_row_3_at, step * 1);
                     LOBULA_ADVANCE(seen_part_12_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 seen_part_73 =
                         (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s16)((lobula_s16)((lobula_s16)(seen_part_63_row[x]
                         - seen_part_67_row[x]) * 4) - xt_part_14) * 128) - (lobula_s32)(t_part_3 * seen_part_71_row[x]))
@@ -1538,6 +1621,7 @@ LOBULA_PASS void pass_t_2(const state *s, const uint8_t *frame, lobula_s16 t_par
             const int16_t *const coarse_row_3 = (const void *)(coarse_rows_1_ago[lobula_inside(y + x_part_11, rows)]);
             const int16_t *const coarse_row_4 = (const void *)(coarse_rows_1_ago[lobula_inside(y + x_part_15, rows)]);
             int16_t *const x_part_25_out = (void *)(x_part_25_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1655,9 +1739,10 @@ LOBULA_PASS void pass_t_2(const state *s, const uint8_t *frame, lobula_s16 t_par
                     LOBULA_ADVANCE(coarse_row_4_at_2, step * 1);
                     LOBULA_ADVANCE(x_part_25_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 x_part_18 = coarse_row[x + x_part_4];
                 const lobula_s32 x_part_19 = (lobula_s32)((lobula_s32)(x_part_18 * 64) +
                         (lobula_s32)((lobula_s16)(coarse_row[x + x_part_8] - x_part_18) * x_part_6));
@@ -1708,6 +1793,7 @@ LOBULA_PASS void pass_t_2(const state *s, const uint8_t *frame, lobula_s16 t_par
             lobula_s32 t_part_25_running = 0;
             lobula_s32 t_part_26_running = 0;
             lobula_s32 t_part_27_running = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1884,9 +1970,10 @@ LOBULA_PASS void pass_t_2(const state *s, const uint8_t *frame, lobula_s16 t_par
                     LOBULA_ADVANCE(seen_part_12_row_at, step * 1);
                     LOBULA_ADVANCE(t_part_22_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 x_2 = (lobula_s16)(x_part_25_row[x + 1] - x_part_25_row[x - 1]);
                 x_2_out[x] = (int16_t)x_2;
                 const lobula_s16 y_2 = (lobula_s16)(x_part_25_row_2[x] - x_part_25_row_3[x]);
@@ -1982,6 +2069,7 @@ LOBULA_PASS void pass_brightening(const state *s, const uint8_t *frame, lobula_s
             const int16_t *const fine_row_3 = (const void *)(fine_rows_1_ago[lobula_inside(y + xx_part_11, rows)]);
             const int16_t *const fine_row_4 = (const void *)(fine_rows_1_ago[lobula_inside(y + xx_part_15, rows)]);
             int16_t *const xx_part_25_out = (void *)(xx_part_25_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2099,9 +2187,10 @@ LOBULA_PASS void pass_brightening(const state *s, const uint8_t *frame, lobula_s
                     LOBULA_ADVANCE(fine_row_4_at_2, step * 1);
                     LOBULA_ADVANCE(xx_part_25_out_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(8) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 xx_part_18 = fine_row[x + xx_part_4];
                 const lobula_s32 xx_part_19 = (lobula_s32)((lobula_s32)(xx_part_18 * 64) +
                         (lobula_s32)((lobula_s16)(fine_row[x + xx_part_8] - xx_part_18) * xx_part_6));
@@ -2138,6 +2227,7 @@ LOBULA_PASS void pass_brightening(const state *s, const uint8_t *frame, lobula_s
             int16_t *const xt_part_32_out = (void *)(xt_part_32_rows[y]);
             const int16_t *const xx_part_17_row = (const void *)(xx_part_17_rows[y]);
             const int16_t *const xx_part_21_row = (const void *)(xx_part_21_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2205,9 +2295,10 @@ LOBULA_PASS void pass_brightening(const state *s, const uint8_t *frame, lobula_s
                     LOBULA_ADVANCE(xx_part_17_row_at, step * 1);
                     LOBULA_ADVANCE(xx_part_21_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(8) for (int32_t x = done; x < columns; x++) {
                 xx_part_26_out[x] = (int16_t)(lobula_s16)(xx_part_25_row[x + 1] - xx_part_25_row[x - 1]);
                 xy_part_out[x] = (int16_t)(lobula_s16)(xx_part_25_row_2[x] - xx_part_25_row_3[x]);
                 xt_part_32_out[x] =
@@ -2329,7 +2420,7 @@ LOBULA_PASS void pass_mismatch(const state *s, const uint8_t *frame, lobula_u8 t
             const int32_t *const xt_part_33_row = (const void *)(xt_part_33_rows[y]);
             int16_t *const sq_part_out = (void *)(sq_part_rows[y]);
             const int32_t *const yt_part_row = (const void *)(yt_part_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
                 const lobula_u8 seen =
                         (lobula_u8)(lobula_min_u8((lobula_u8)(lobula_max_s16((lobula_s16)(lobula_min_s16((lobula_s16)(seen_part_10_row[x]
                         + seen_part_99), (lobula_s16)(seen_part_12_row[x] + seen_part_100))), 0)), 16));
@@ -2372,6 +2463,7 @@ LOBULA_PASS void pass_mismatch(const state *s, const uint8_t *frame, lobula_u8 t
             lobula_s32 sc_running = 0;
             lobula_s32 sp_running = 0;
             lobula_s32 sq_running = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2455,9 +2547,10 @@ LOBULA_PASS void pass_mismatch(const state *s, const uint8_t *frame, lobula_u8 t
                     LOBULA_ADVANCE(sp_part_row_at, step * 1);
                     LOBULA_ADVANCE(sq_part_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 xy = (lobula_s32)((lobula_s32)(xy_part_2_row[x] + 8) >> 4);
                 const lobula_s16 b = (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s32)((lobula_s32)(xy *
                         weight_row[x]) + 32768) >> 16) + 2) >> 2);
@@ -2484,6 +2577,7 @@ LOBULA_PASS void pass_mismatch(const state *s, const uint8_t *frame, lobula_u8 t
             const int16_t *const flutter_row = (const void *)(flutter_rows_1_ago[y]);
             const int16_t *const flicker_row = (const void *)(flicker_rows[y]);
             lobula_s32 mismatch_part_running = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2533,9 +2627,10 @@ LOBULA_PASS void pass_mismatch(const state *s, const uint8_t *frame, lobula_u8 t
                     LOBULA_ADVANCE(flutter_row_at, step * 1);
                     LOBULA_ADVANCE(flicker_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 flutter_part = flutter_row[x];
                 const lobula_s16 flutter =
                         (lobula_s16)(lobula_min_u16((lobula_u16)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(flutter_part
@@ -2588,6 +2683,7 @@ LOBULA_PASS void pass_polarity(const state *s, const uint8_t *frame, lobula_s16 
             int16_t *const excitation_part_out = (void *)(excitation_part_rows[y]);
             lobula_s32 polarity_part_running = 0;
             lobula_s32 polarity_part_2_running = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2712,9 +2808,10 @@ LOBULA_PASS void pass_polarity(const state *s, const uint8_t *frame, lobula_s16 
                     LOBULA_ADVANCE(on_off_out_at, step * 1);
                     LOBULA_ADVANCE(excitation_part_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 brightening =
                         (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(brightening_row[x]
                         * brightening_part_2) + 2048) +
@@ -2806,6 +2903,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             int16_t *const flow_x_part_5_out = (void *)(flow_x_part_5_rows[y]);
             int16_t *const flow_x_part_7_out = (void *)(flow_x_part_7_rows[y]);
             const int16_t *const flow_x_part_7_row = (const void *)(flow_x_part_7_rows_1_ago[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2937,9 +3035,10 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                     LOBULA_ADVANCE(flow_x_part_7_out_at, step * 1);
                     LOBULA_ADVANCE(flow_x_part_7_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 p = (lobula_s16)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(sp_part_row[x] *
                         256) + 128) + (lobula_s32)(a_row[x] * right)) + (lobula_s32)(b_row[x] * down)) >> 8);
                 p_out[x] = (int16_t)p;
@@ -2969,7 +3068,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             const int16_t *const flow_x_part_8_row = (const void *)(flow_x_part_8_rows_1_ago[y]);
             const int16_t *const flow_x_part_7_row = (const void *)(flow_x_part_7_rows[y]);
             int16_t *const flow_x_out = (void *)(flow_x_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s16 flow_x_part_9 = flow_x_part_8_row[x];
                 const lobula_s16 flow_x_part_8 =
                         (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(flow_x_part_9
@@ -2992,6 +3091,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             const int16_t *const flow_y_part_row = (const void *)(flow_y_part_rows[y]);
             const int16_t *const q_row = (const void *)(q_rows[y]);
             const int16_t *const flow_x_part_5_row = (const void *)(flow_x_part_5_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3061,9 +3161,10 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                     LOBULA_ADVANCE(q_row_at, step * 1);
                     LOBULA_ADVANCE(flow_x_part_5_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 flow_y_part_2_out[x] =
                         (int16_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(flow_y_part_2_row[x]
                         * flow_x_part_2) + 2048) +
@@ -3083,7 +3184,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             int16_t *const steady_x_out = (void *)(steady_x_rows[y]);
             const int16_t *const steady_x_row = (const void *)(steady_x_rows_1_ago[y]);
             const int16_t *const flow_x_row = (const void *)(flow_x_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s16 flow_y_part_4 = flow_y_part_3_row[x];
                 const lobula_s16 flow_y_part_3 =
                         (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(flow_y_part_4
@@ -3111,6 +3212,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             int16_t *const edges_x_out = (void *)(edges_x_rows[y]);
             const int16_t *const edges_x_row = (const void *)(edges_x_rows_1_ago[y]);
             const int16_t *const a_row = (const void *)(a_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3190,9 +3292,10 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                     LOBULA_ADVANCE(edges_x_row_at, step * 1);
                     LOBULA_ADVANCE(a_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 steady_y_part = steady_y_row[x];
                 const lobula_s16 steady_y =
                         (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(steady_y_part
@@ -3215,6 +3318,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             int16_t *const edges_y_out = (void *)(edges_y_rows[y]);
             const int16_t *const edges_y_row = (const void *)(edges_y_rows_1_ago[y]);
             const int16_t *const c_row = (const void *)(c_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3258,9 +3362,10 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                     LOBULA_ADVANCE(edges_y_row_at, step * 1);
                     LOBULA_ADVANCE(c_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 edges_y_part = edges_y_row[x];
                 const lobula_s16 edges_y =
                         (lobula_s16)(lobula_min_u16((lobula_u16)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(edges_y_part
@@ -3281,6 +3386,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             const int16_t *const t_part_22_row = (const void *)(t_part_22_rows[y]);
             const uint8_t *const seen_row = (const void *)(seen_rows[y]);
             const int32_t *const push_part_2_row = (const void *)(push_part_2_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3367,9 +3473,10 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                     LOBULA_ADVANCE(t_part_22_row_at, step * 1);
                     LOBULA_ADVANCE(push_part_2_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 t =
                         (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(t_part_12_row[x]
                         * 512) + (lobula_s32)(x_2_row[x] * t_part_39)) + (lobula_s32)(y_2_row[x] * t_part_40)) -
@@ -3393,6 +3500,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             int16_t *const rush_y_part_out = (void *)(rush_y_part_rows[y]);
             const int16_t *const rush_y_part_row = (const void *)(rush_y_part_rows_1_ago[y]);
             const int16_t *const y_2_row = (const void *)(y_2_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3476,9 +3584,10 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                     LOBULA_ADVANCE(rush_y_part_row_at, step * 1);
                     LOBULA_ADVANCE(y_2_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 rush_x_part_3_out[x] =
                         (int16_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(rush_x_part_3_row[x]
                         * rush_x_part) + 2048) + (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s16)(0 -
@@ -3507,6 +3616,7 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             const int16_t *const excitation_part_row = (const void *)(excitation_part_rows[y]);
             const int16_t *const on_off_row = (const void *)(on_off_rows[y]);
             const int16_t *const flutter_row = (const void *)(flutter_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3654,9 +3764,10 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                     LOBULA_ADVANCE(on_off_row_at, step * 1);
                     LOBULA_ADVANCE(flutter_row_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 maps_out[x * 10] = (int16_t)flow_x_row[x];
                 maps_out[x * 10 + 1] = (int16_t)flow_y_row[x];
                 maps_out[x * 10 + 2] = (int16_t)(lobula_s16)((lobula_s16)(steady_x_row[x] + 8) >> 4);
@@ -3803,6 +3914,7 @@ LOBULA_HOT LOBULA_PASS void pass_local(const state *s, const uint8_t *frame) {
                     -598016, -416768, 573440, 862208, 261120, 516096, 228352, -181248, 1413120};
             int32_t local_part_sums[144];
             lobula_filter_row(local_part_sums, 9, &maps_rows[y * 2], 20, local_part_taps, local_part_bias, 16, 3, 40);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3832,9 +3944,10 @@ LOBULA_HOT LOBULA_PASS void pass_local(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(local_out_at, step * 1);
                     LOBULA_ADVANCE(local_part_sums_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 local =
                         (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)((lobula_s32)(local_part_sums[x]
                         + 4096) >> 13), 0)), 7936));
@@ -3982,6 +4095,7 @@ LOBULA_HOT LOBULA_PASS void pass_radial(const state *s, const uint8_t *frame) {
             int32_t radial_part_sums[112];
             lobula_filter_row(radial_part_sums, 7, &local_rows[y * 1], 16, radial_part_taps, radial_part_bias, 16, 3,
                     48);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -4011,9 +4125,10 @@ LOBULA_HOT LOBULA_PASS void pass_radial(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(radial_out_at, step * 1);
                     LOBULA_ADVANCE(radial_part_sums_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(16) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 radial =
                         (lobula_s16)(lobula_min_u16((lobula_u16)(lobula_max_s32((lobula_s32)((lobula_s32)(radial_part_sums[x]
                         + 1024) >> 11), 0)), 7936));
@@ -4220,6 +4335,7 @@ LOBULA_HOT LOBULA_PASS void pass_wide(const state *s, const uint8_t *frame) {
                     -3840, 142336, -76800, -74496};
             int32_t wide_part_sums[72];
             lobula_filter_row(wide_part_sums, 3, &radial_rows[y * 2], 32, wide_part_taps, wide_part_bias, 24, 3, 48);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -4249,9 +4365,10 @@ LOBULA_HOT LOBULA_PASS void pass_wide(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(wide_out_at, step * 1);
                     LOBULA_ADVANCE(wide_part_sums_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 wide =
                         (lobula_s16)(lobula_min_u16((lobula_u16)(lobula_max_s32((lobula_s32)((lobula_s32)(wide_part_sums[x]
                         + 1024) >> 11), 0)), 7936));
@@ -4527,7 +4644,7 @@ LOBULA_HOT LOBULA_PASS void pass_bearing(const state *s, const uint8_t *frame, l
             lobula_s32 excitation_2_part_running = 0;
             lobula_s32 log_time_part_running = 0;
             lobula_s32 bearing_part_running = 0;
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_u8 giant_part_3 = (lobula_u8)((lobula_u8)(y * 32) + (x));
                 const lobula_s16 giant =
                         (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(giant_part_2_sums[x]

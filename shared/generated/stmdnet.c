@@ -4,6 +4,7 @@
 #include "lobula/filters.h"
 #include "lobula/lanes.h"
 #include "lobula/rows.h"
+#include "lobula/vectors.h"
 
 LOBULA_TABLE int16_t peak_y_table[324] = {-8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -7,
         -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -6, -6, -6, -6, -6, -6, -6, -6, -6, -6, -6,
@@ -197,6 +198,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             (void)y;
             uint8_t *const retina_part_out = (void *)(retina_part_rows[y]);
             const uint8_t *const retina_part_2_row = (const void *)(frame + (y) * width);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -212,9 +214,21 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                         LOBULA_END_GROUP;
                     }
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector retina_bytes0 = lobula_get(retina_part_2_row + x);
+                        lobula_put(retina_part_out + x, retina_bytes0);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 retina_part_out[x] = (uint8_t)(lobula_u8)(retina_part_2_row[x]);
             }
         }
@@ -228,6 +242,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     s->zero_row);
             const uint8_t *const retina_part_row_3 = (const void *)(lobula_has(y + 1, rows) ? retina_part_rows[y + 1] :
                     s->zero_row);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -278,9 +293,46 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(retina_part_row_2_at, step * 1);
                     LOBULA_ADVANCE(retina_part_row_3_at, step * 1);
                 }
+                done = columns & ~15;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector retina_bytes0_9 = lobula_get(retina_part_row + x);
+                        const lobula_vector retina_bytes0_6 = lobula_get(retina_part_row_2 + x);
+                        const lobula_vector retina_bytes0_5 = lobula_get(retina_part_row + x - 1);
+                        const lobula_vector retina_bytes0_7 = lobula_get(retina_part_row + x + 1);
+                        const lobula_vector retina_bytes0_8 = lobula_get(retina_part_row_3 + x);
+                        const lobula_vector retina_bytes0_2 = lobula_get(retina_part_row_2 + x - 1);
+                        const lobula_vector retina_bytes0 = lobula_get(retina_part_row_2 + x + 1);
+                        const lobula_vector retina_bytes0_3 = lobula_get(retina_part_row_3 + x - 1);
+                        const lobula_vector retina_bytes0_4 = lobula_get(retina_part_row_3 + x + 1);
+                        const lobula_vector retina_split0_9 = _mm256_unpacklo_epi8(retina_bytes0_4,
+                                _mm256_setzero_si256());
+                        const lobula_vector retina_split1_9 = _mm256_unpackhi_epi8(retina_bytes0_4,
+                                _mm256_setzero_si256());
+                        const lobula_vector retina_split0_8 =
+                                _mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(lobula_weighed(_mm256_unpacklo_epi8(retina_bytes0_9,
+                                retina_bytes0_6), 30, 18), lobula_weighed(_mm256_unpacklo_epi8(retina_bytes0_5,
+                                retina_bytes0_7), 18, 18)), lobula_weighed(_mm256_unpacklo_epi8(retina_bytes0_8,
+                                retina_bytes0_2), 18, 11)), lobula_weighed(_mm256_unpacklo_epi8(retina_bytes0,
+                                retina_bytes0_3), 11, 11)), _mm256_mullo_epi16(retina_split0_9, lobula_all_16(11)));
+                        const lobula_vector retina_split1_8 =
+                                _mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(lobula_weighed(_mm256_unpackhi_epi8(retina_bytes0_9,
+                                retina_bytes0_6), 30, 18), lobula_weighed(_mm256_unpackhi_epi8(retina_bytes0_5,
+                                retina_bytes0_7), 18, 18)), lobula_weighed(_mm256_unpackhi_epi8(retina_bytes0_8,
+                                retina_bytes0_2), 18, 11)), lobula_weighed(_mm256_unpackhi_epi8(retina_bytes0,
+                                retina_bytes0_3), 11, 11)), _mm256_mullo_epi16(retina_split1_9, lobula_all_16(11)));
+                        lobula_put_split(retina_out + x, retina_split0_8);
+                        lobula_put_split(retina_out + x + 8, retina_split1_8);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u16 retina = (lobula_u16)((lobula_s16)((lobula_s16)(retina_part_row[x] * 30) +
                         (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(retina_part_row_2[x] + retina_part_row[x -
                         1]) + retina_part_row[x + 1]) + retina_part_row_3[x]) * 18)) +
@@ -298,6 +350,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const uint16_t *const adapted_row = (const void *)(adapted_rows_1_ago[y]);
             uint16_t *const darkening_out = (void *)(darkening_rows[y]);
             int16_t *const drive_out = (void *)(drive_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -339,9 +392,47 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(darkening_out_at, step * 1);
                     LOBULA_ADVANCE(drive_out_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector retina_pairs0 = lobula_get(retina_row + x);
+                        const lobula_vector retina_pairs1 = lobula_get(retina_row + x + 16);
+                        const lobula_vector last_adapted_pairs0 = lobula_get(adapted_row + x);
+                        const lobula_vector last_adapted_pairs1 = lobula_get(adapted_row + x + 16);
+                        const lobula_vector brightening_pairs0 = (_mm256_sub_epi16(_mm256_setzero_si256(),
+                                lobula_all_16(brightening_part_2)) & _mm256_subs_epu16(retina_pairs0,
+                                last_adapted_pairs0));
+                        const lobula_vector brightening_pairs1 = (_mm256_sub_epi16(_mm256_setzero_si256(),
+                                lobula_all_16(brightening_part_2)) & _mm256_subs_epu16(retina_pairs1,
+                                last_adapted_pairs1));
+                        lobula_put(brightening_out + x, brightening_pairs0);
+                        lobula_put(brightening_out + x + 16, brightening_pairs1);
+                        const lobula_vector darkening_pairs0 = (_mm256_sub_epi16(_mm256_setzero_si256(),
+                                lobula_all_16(brightening_part_2)) & _mm256_subs_epu16(last_adapted_pairs0,
+                                retina_pairs0));
+                        const lobula_vector darkening_pairs1 = (_mm256_sub_epi16(_mm256_setzero_si256(),
+                                lobula_all_16(brightening_part_2)) & _mm256_subs_epu16(last_adapted_pairs1,
+                                retina_pairs1));
+                        lobula_put(darkening_out + x, darkening_pairs0);
+                        lobula_put(darkening_out + x + 16, darkening_pairs1);
+                        const lobula_vector drive_pairs0 =
+                                _mm256_srli_epi16(_mm256_add_epi16(_mm256_add_epi16(brightening_pairs0,
+                                darkening_pairs0), lobula_all_16(1)), 1);
+                        const lobula_vector drive_pairs1 =
+                                _mm256_srli_epi16(_mm256_add_epi16(_mm256_add_epi16(brightening_pairs1,
+                                darkening_pairs1), lobula_all_16(1)), 1);
+                        lobula_put(drive_out + x, drive_pairs0);
+                        lobula_put(drive_out + x + 16, drive_pairs1);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u16 last_adapted = adapted_row[x];
                 const lobula_u16 brightening = (lobula_u16)(brightening_part_2 ?
                         (lobula_u16)(lobula_excess_u16(retina_row[x], last_adapted)) : 0);
@@ -362,6 +453,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const uint16_t *const brightening_row = (const void *)(brightening_rows[y]);
             const int16_t *const drive_row = (const void *)(drive_rows[y]);
             const uint16_t *const darkening_row = (const void *)(darkening_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -407,9 +499,39 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(drive_row_at, step * 1);
                     LOBULA_ADVANCE(darkening_row_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector retina_pairs0 = lobula_get(retina_row + x);
+                        const lobula_vector retina_pairs1 = lobula_get(retina_row + x + 16);
+                        const lobula_vector brightening_pairs0 = lobula_get(brightening_row + x);
+                        const lobula_vector brightening_pairs1 = lobula_get(brightening_row + x + 16);
+                        const lobula_vector drive_pairs0 = lobula_get(drive_row + x);
+                        const lobula_vector drive_pairs1 = lobula_get(drive_row + x + 16);
+                        const lobula_vector absorbed_pairs0 = _mm256_mulhrs_epi16(drive_pairs0, lobula_all_16(18577));
+                        const lobula_vector absorbed_pairs1 = _mm256_mulhrs_epi16(drive_pairs1, lobula_all_16(18577));
+                        const lobula_vector below_pairs0 = _mm256_sub_epi16(retina_pairs0,
+                                _mm256_subs_epu16(brightening_pairs0, absorbed_pairs0));
+                        const lobula_vector below_pairs1 = _mm256_sub_epi16(retina_pairs1,
+                                _mm256_subs_epu16(brightening_pairs1, absorbed_pairs1));
+                        const lobula_vector darkening_pairs0 = lobula_get(darkening_row + x);
+                        const lobula_vector darkening_pairs1 = lobula_get(darkening_row + x + 16);
+                        const lobula_vector adapted_pairs0 = _mm256_add_epi16(below_pairs0,
+                                _mm256_subs_epu16(darkening_pairs0, absorbed_pairs0));
+                        const lobula_vector adapted_pairs1 = _mm256_add_epi16(below_pairs1,
+                                _mm256_subs_epu16(darkening_pairs1, absorbed_pairs1));
+                        lobula_put(adapted_out + x, adapted_pairs0);
+                        lobula_put(adapted_out + x + 16, adapted_pairs1);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 absorbed = (lobula_s16)((lobula_s32)((lobula_s32)(drive_row[x] * 18577) + 16384) >>
                         15);
                 const lobula_u16 below = (lobula_u16)(retina_row[x] - (lobula_u16)(lobula_excess_u16(brightening_row[x],
@@ -425,6 +547,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             (void)y;
             int16_t *const shunt_out = (void *)(shunt_rows[y]);
             const int16_t *const drive_row = (const void *)(drive_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -450,9 +573,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(shunt_out_at, step * 1);
                     LOBULA_ADVANCE(drive_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 slope = (lobula_s16)(22938 + (lobula_s16)((lobula_u16)(drive_row[x] * 3) >> 4));
                 const lobula_s16 shunt = (lobula_s16)((lobula_s32)(drive_row[x] * slope) >> 15);
                 shunt_out[x] = (int16_t)shunt;
@@ -466,6 +590,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const int16_t *const on_row = (const void *)(on_rows_1_ago[y]);
             const uint16_t *const brightening_row = (const void *)(brightening_rows[y]);
             const int16_t *const shunt_row = (const void *)(shunt_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -503,9 +628,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(brightening_row_at, step * 1);
                     LOBULA_ADVANCE(shunt_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 last_on = on_row[x];
                 const lobula_s16 on = (lobula_s16)((lobula_s16)((lobula_u16)(last_on + brightening_row[x]) >> 1) +
                         (lobula_s16)((lobula_s32)((lobula_s32)(last_on * (lobula_s16)(19661 -
@@ -521,6 +647,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const int16_t *const off_row = (const void *)(off_rows_1_ago[y]);
             const uint16_t *const darkening_row = (const void *)(darkening_rows[y]);
             const int16_t *const shunt_row = (const void *)(shunt_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -558,9 +685,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(darkening_row_at, step * 1);
                     LOBULA_ADVANCE(shunt_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 last_off = off_row[x];
                 const lobula_s16 off = (lobula_s16)((lobula_s16)((lobula_u16)(last_off + darkening_row[x]) >> 1) +
                         (lobula_s16)((lobula_s32)((lobula_s32)(last_off * (lobula_s16)(19661 -
@@ -576,6 +704,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const int16_t *const on_row = (const void *)(on_rows[y]);
             const int16_t *const off_row = (const void *)(off_rows[y]);
             if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) cells_out[cell] = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -605,9 +734,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(on_row_at, step * 1);
                     LOBULA_ADVANCE(off_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            for (int32_t cell = LOBULA_PACKED ? columns / 16 * 8 : 0; cell < columns / 2; cell++) {
+            for (int32_t cell = done / 2; cell < columns / 2; cell++) {
                 lobula_s32 cells_running = cells_out[cell];
                 LOBULA_UNROLL(16) for (int32_t part = 0; part < 2; part++) {
                     const int32_t x = cell * 2 + part;
@@ -636,7 +766,7 @@ LOBULA_HOT LOBULA_PASS void pass_background(const state *s, const uint8_t *frame
             (void)y;
             const int32_t *const cells_row = (const void *)(cells_rows[y]);
             lobula_s32 gain_part_running = 0;
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 gain_part_running = lobula_max_s32(gain_part_running, cells_row[x]);
             }
             gain_part = lobula_max_s32(gain_part, gain_part_running);
@@ -648,32 +778,36 @@ LOBULA_HOT LOBULA_PASS void pass_background(const state *s, const uint8_t *frame
             int32_t *const background_part_out = (void *)(background_part_rows[y / 8]);
             const int32_t *const cells_row = (const void *)(cells_rows[y]);
             if (y % 8 == 0) for (int32_t cell = 0; cell < columns / 8; cell++) background_part_out[cell] = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
-            int32_t x = 0;
-            const int32_t *cells_row_at = cells_row + x;
-            LOBULA_UNROLL(4) for (int32_t cell = 0; cell < columns / 8; cell++) {
-                lobula_s32 background_part_running = background_part_out[cell];
-                enum { step = 8 };
-                LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
-                    const lobula_s32 cells_wide0 = (cells_row_at + part)[0];
-                    const lobula_s32 cells_wide1 = (cells_row_at + part)[1];
-                    const lobula_s32 cells_wide2 = (cells_row_at + part)[2];
-                    const lobula_s32 cells_wide3 = (cells_row_at + part)[3];
-                    background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide0,
-                            268435456)) + 8) >> 4);
-                    background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide1,
-                            268435456)) + 8) >> 4);
-                    background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide2,
-                            268435456)) + 8) >> 4);
-                    background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide3,
-                            268435456)) + 8) >> 4);
-                    LOBULA_END_GROUP;
+            {
+                int32_t x = 0;
+                const int32_t *cells_row_at = cells_row + x;
+                LOBULA_UNROLL(4) for (int32_t cell = 0; cell < columns / 8; cell++) {
+                    lobula_s32 background_part_running = background_part_out[cell];
+                    enum { step = 8 };
+                    LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
+                        const lobula_s32 cells_wide0 = (cells_row_at + part)[0];
+                        const lobula_s32 cells_wide1 = (cells_row_at + part)[1];
+                        const lobula_s32 cells_wide2 = (cells_row_at + part)[2];
+                        const lobula_s32 cells_wide3 = (cells_row_at + part)[3];
+                        background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide0,
+                                268435456)) + 8) >> 4);
+                        background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide1,
+                                268435456)) + 8) >> 4);
+                        background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide2,
+                                268435456)) + 8) >> 4);
+                        background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide3,
+                                268435456)) + 8) >> 4);
+                        LOBULA_END_GROUP;
+                    }
+                    LOBULA_ADVANCE(cells_row_at, step * 1);
+                    background_part_out[cell] = (int32_t)background_part_running;
                 }
-                LOBULA_ADVANCE(cells_row_at, step * 1);
-                background_part_out[cell] = (int32_t)background_part_running;
+                done = columns;
             }
-#else
-            for (int32_t cell = 0; cell < columns / 8; cell++) {
+#endif
+            for (int32_t cell = done / 8; cell < columns / 8; cell++) {
                 lobula_s32 background_part_running = background_part_out[cell];
                 LOBULA_UNROLL(16) for (int32_t part = 0; part < 8; part++) {
                     const int32_t x = cell * 8 + part;
@@ -683,7 +817,6 @@ LOBULA_HOT LOBULA_PASS void pass_background(const state *s, const uint8_t *frame
                 }
                 background_part_out[cell] = (int32_t)background_part_running;
             }
-#endif
         }
     }
     *gain_part_result = (lobula_s32)gain_part;
@@ -713,6 +846,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             (void)y;
             int16_t *const scaled_out = (void *)(scaled_rows[y]);
             const int32_t *const cells_row = (const void *)(cells_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -742,9 +876,10 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(scaled_out_at, step * 1);
                     LOBULA_ADVANCE(cells_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 scaled = (lobula_s16)((lobula_s32)((lobula_s32)(cells_row[x] * gain) + 65536) >> 17);
                 scaled_out[x] = (int16_t)scaled;
             }
@@ -768,6 +903,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     s->zero_row);
             const int16_t *const scaled_row_6 = (const void *)(lobula_has(y + 1, rows) ? scaled_rows[y + 1] :
                     s->zero_row);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -813,9 +949,37 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(scaled_row_5_at, step * 1);
                     LOBULA_ADVANCE(scaled_row_6_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector wide_pairs0 = lobula_get(scaled_row + x);
+                        const lobula_vector wide_pairs1 = lobula_get(scaled_row + x + 16);
+                        const lobula_vector wide_pairs0_2 = lobula_get(scaled_row_2 + x);
+                        const lobula_vector wide_pairs1_2 = lobula_get(scaled_row_2 + x + 16);
+                        lobula_put(wide_part_out + x, _mm256_add_epi16(wide_pairs0, wide_pairs0_2));
+                        lobula_put(wide_part_out + x + 16, _mm256_add_epi16(wide_pairs1, wide_pairs1_2));
+                        const lobula_vector wide_pairs0_3 = lobula_get(scaled_row_3 + x);
+                        const lobula_vector wide_pairs1_3 = lobula_get(scaled_row_3 + x + 16);
+                        const lobula_vector wide_pairs0_4 = lobula_get(scaled_row_4 + x);
+                        const lobula_vector wide_pairs1_4 = lobula_get(scaled_row_4 + x + 16);
+                        lobula_put(wide_part_2_out + x, _mm256_add_epi16(wide_pairs0_3, wide_pairs0_4));
+                        lobula_put(wide_part_2_out + x + 16, _mm256_add_epi16(wide_pairs1_3, wide_pairs1_4));
+                        const lobula_vector wide_pairs0_5 = lobula_get(scaled_row_5 + x);
+                        const lobula_vector wide_pairs1_5 = lobula_get(scaled_row_5 + x + 16);
+                        const lobula_vector wide_pairs0_6 = lobula_get(scaled_row_6 + x);
+                        const lobula_vector wide_pairs1_6 = lobula_get(scaled_row_6 + x + 16);
+                        lobula_put(wide_part_3_out + x, _mm256_add_epi16(wide_pairs0_5, wide_pairs0_6));
+                        lobula_put(wide_part_3_out + x + 16, _mm256_add_epi16(wide_pairs1_5, wide_pairs1_6));
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 wide_part_out[x] = (int16_t)(lobula_s16)(scaled_row[x] + scaled_row_2[x]);
                 wide_part_2_out[x] = (int16_t)(lobula_s16)(scaled_row_3[x] + scaled_row_4[x]);
                 wide_part_3_out[x] = (int16_t)(lobula_s16)(scaled_row_5[x] + scaled_row_6[x]);
@@ -831,6 +995,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             const int16_t *const wide_part_3_row = (const void *)(wide_part_3_rows[y]);
             const int16_t *const scaled_row = (const void *)(scaled_rows[y]);
             int16_t *const wide_part_5_out = (void *)(wide_part_5_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -898,9 +1063,10 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(scaled_row_at, step * 1);
                     LOBULA_ADVANCE(wide_part_5_out_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 wide_part_4_out[x] =
                         (int16_t)(lobula_s16)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(wide_part_row[x]
                         * 256) + 512) + (lobula_s32)(wide_part_2_row[x] * 135)) + (lobula_s32)(wide_part_3_row[x] * 59))
@@ -918,6 +1084,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             int16_t *const estimate_out = (void *)(estimate_rows[y]);
             const int16_t *const wide_part_4_row = (const void *)(wide_part_4_rows[y]);
             const int16_t *const wide_part_5_row = (const void *)(wide_part_5_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1025,9 +1192,10 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(wide_part_4_row_at, step * 1);
                     LOBULA_ADVANCE(wide_part_5_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 wide =
                         (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(wide_part_4_row[x] * (-152)) +
                         (lobula_s32)((lobula_s16)(wide_part_4_row[x - 1] + wide_part_4_row[x + 1]) * (-203))) +
@@ -1053,6 +1221,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             const int16_t *const estimate_row_3 = (const void *)(estimate_rows[y]);
             const int16_t *const estimate_row_4 = (const void *)(estimate_rows[lobula_inside(y + 1, rows)]);
             const int16_t *const estimate_row_5 = (const void *)(estimate_rows[lobula_inside(y + 2, rows)]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1096,9 +1265,37 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(estimate_row_4_at, step * 1);
                     LOBULA_ADVANCE(estimate_row_5_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector down_pairs0 = lobula_get(estimate_row + x);
+                        const lobula_vector down_pairs1 = lobula_get(estimate_row + x + 16);
+                        const lobula_vector down_pairs0_2 = lobula_get(estimate_row_2 + x);
+                        const lobula_vector down_pairs1_2 = lobula_get(estimate_row_2 + x + 16);
+                        const lobula_vector estimate_pairs0 = lobula_get(estimate_row_3 + x);
+                        const lobula_vector estimate_pairs1 = lobula_get(estimate_row_3 + x + 16);
+                        const lobula_vector down_pairs0_5 = lobula_get(estimate_row_4 + x);
+                        const lobula_vector down_pairs1_5 = lobula_get(estimate_row_4 + x + 16);
+                        const lobula_vector down_pairs0_7 = lobula_get(estimate_row_5 + x);
+                        const lobula_vector down_pairs1_7 = lobula_get(estimate_row_5 + x + 16);
+                        const lobula_vector down_pairs0_8 =
+                                _mm256_max_epu16(_mm256_max_epu16(_mm256_max_epu16(_mm256_max_epu16(down_pairs0,
+                                down_pairs0_2), estimate_pairs0), down_pairs0_5), down_pairs0_7);
+                        const lobula_vector down_pairs1_8 =
+                                _mm256_max_epu16(_mm256_max_epu16(_mm256_max_epu16(_mm256_max_epu16(down_pairs1,
+                                down_pairs1_2), estimate_pairs1), down_pairs1_5), down_pairs1_7);
+                        lobula_put(down_out + x, down_pairs0_8);
+                        lobula_put(down_out + x + 16, down_pairs1_8);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 down =
                         (lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16(estimate_row[x],
                         estimate_row_2[x])), estimate_row_3[x])), estimate_row_4[x])), estimate_row_5[x]));
@@ -1113,6 +1310,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             (void)y;
             const int16_t *const estimate_row = (const void *)(estimate_rows[y]);
             const int16_t *const down_row = (const void *)(down_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1164,9 +1362,10 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(estimate_row_at, step * 1);
                     LOBULA_ADVANCE(down_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_UNROLL(1) for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_UNROLL(1) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 around =
                         (lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16(down_row[x
                         - 2], down_row[x - 1])), down_row[x])), down_row[x + 1])), down_row[x + 2]));
@@ -1194,6 +1393,7 @@ LOBULA_PASS void pass_peak_x(const state *s, const uint8_t *frame) {
             int16_t *const peak_y_part_out = (void *)(peak_y_part_rows[y]);
             const int32_t *const found_part_row = (const void *)(found_part_rows[y]);
             int16_t *const peak_x_part_out = (void *)(peak_x_part_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1235,9 +1435,10 @@ LOBULA_PASS void pass_peak_x(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(found_part_row_at, step * 1);
                     LOBULA_ADVANCE(peak_x_part_out_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 cell_y_part = (lobula_s32)(lobula_max_s32(found_part_row[x], 0));
                 const lobula_s16 cell_y = (lobula_s16)(cell_y_part >> 12);
                 peak_y_part_out[x] = (int16_t)(lobula_s16)(cell_y * 2);
@@ -1265,7 +1466,7 @@ LOBULA_HOT LOBULA_PASS void pass_peak_y(const state *s, const uint8_t *frame, lo
             const int32_t y = line;
             (void)y;
             int16_t *const peak_y_part_2_out = (void *)(peak_y_part_2_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_u8 peak_y_part_3 = y;
                 const lobula_s16 peak_y_part_4 = (x);
                 const lobula_s16 peak_y_part_5 = (lobula_s16)(((const int16_t *)(const void
@@ -1546,6 +1747,7 @@ LOBULA_HOT LOBULA_PASS void pass_peak_y_2(const state *s, const uint8_t *frame) 
             int32_t peak_y_part_7_sums[16];
             lobula_filter_row(peak_y_part_7_sums, 1, &peak_y_part_2_rows[y * 1], 2, peak_y_part_7_taps,
                     peak_y_part_7_bias, 16, 1, 324);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1567,9 +1769,10 @@ LOBULA_HOT LOBULA_PASS void pass_peak_y_2(const state *s, const uint8_t *frame) 
                     LOBULA_ADVANCE(peak_y_part_7_out_at, step * 1);
                     LOBULA_ADVANCE(peak_y_part_7_sums_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(16) for (int32_t x = done; x < columns; x++) {
                 peak_y_part_7_out[x] = (int32_t)peak_y_part_7_sums[x];
             }
         }
@@ -1640,6 +1843,7 @@ LOBULA_PASS void pass_peak_score(const state *s, const uint8_t *frame, lobula_u1
             const int16_t *const peak_x_part_row = (const void *)(peak_x_part_rows[y]);
             int32_t *const peak_score_out = (void *)(peak_score_rows[y]);
             const int32_t *const found_part_row = (const void *)(found_part_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1719,9 +1923,10 @@ LOBULA_PASS void pass_peak_score(const state *s, const uint8_t *frame, lobula_u1
                     LOBULA_ADVANCE(peak_score_out_at, step * 1);
                     LOBULA_ADVANCE(found_part_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 peak_y_part_13 = (lobula_u8)(peak_y_part_8_row[x] & 15);
                 const lobula_s16 peak_y = (lobula_s16)(peak_y_part_row[x] +
                         (lobula_s16)(peak_y_table_3[peak_y_part_13]));
@@ -1776,6 +1981,7 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
             uint16_t *const is_dark_part_19_out = (void *)(is_dark_part_19_rows[y]);
             int32_t *const is_dark_part_20_out = (void *)(is_dark_part_20_rows[y]);
             int32_t *const is_dark_part_21_out = (void *)(is_dark_part_21_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2136,9 +2342,10 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                     LOBULA_ADVANCE(is_dark_part_20_out_at, step * 1);
                     LOBULA_ADVANCE(is_dark_part_21_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 is_dark_part_2 = (x);
                 const lobula_u8 is_dark_part_3 = y;
                 const lobula_s16 is_dark_part_4 = (lobula_s16)(((const int16_t *)(const void
@@ -2257,6 +2464,7 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
             const int32_t *const is_dark_part_20_row = (const void *)(is_dark_part_20_rows[y]);
             const int16_t *const is_dark_part_row = (const void *)(is_dark_part_rows[y]);
             const int16_t *const is_dark_part_6_row = (const void *)(is_dark_part_6_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2335,9 +2543,10 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                     LOBULA_ADVANCE(is_dark_part_row_at, step * 1);
                     LOBULA_ADVANCE(is_dark_part_6_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 direction_deg_part_5 = (lobula_u8)(lobula_at_least_s32(0, is_dark_part_20_row[x]));
                 direction_deg_part_4_out[x] = (int32_t)(lobula_s32)((lobula_u8)(lobula_min_u8(is_dark_part_7_row[x],
                         (lobula_u8)(1 - (lobula_u8)(lobula_at_least_u16(0,
@@ -2418,6 +2627,7 @@ LOBULA_PASS void pass_is_dark(const state *s, const uint8_t *frame) {
             (void)y;
             uint8_t *const is_dark_out = (void *)(is_dark_rows[y]);
             const int64_t *const is_dark_part_22_row = (const void *)(is_dark_part_22_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2446,9 +2656,10 @@ LOBULA_PASS void pass_is_dark(const state *s, const uint8_t *frame) {
                     }
                     LOBULA_ADVANCE(is_dark_part_22_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 is_dark = (lobula_u8)(lobula_at_least_s64((int64_t)is_dark_part_22_row[x], (int64_t)0));
                 is_dark_out[x] = (uint8_t)is_dark;
             }
@@ -2523,6 +2734,7 @@ LOBULA_PASS void pass_head_x(const state *s, const uint8_t *frame) {
             const int32_t *const head_y_part_row = (const void *)(head_y_part_rows[y]);
             int16_t *const head_x_part_out = (void *)(head_x_part_rows[y]);
             const int16_t *const peak_x_row = (const void *)(peak_x_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2570,9 +2782,10 @@ LOBULA_PASS void pass_head_x(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(head_x_part_out_at, step * 1);
                     LOBULA_ADVANCE(peak_x_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 head_y_part_10 = (lobula_u8)(lobula_min_u8((lobula_u8)(head_y_part_row[x] & 255), 168));
                 head_y_part_9_out[x] = (int16_t)(lobula_s16)(peak_y_row[x] +
                         (lobula_s16)(head_y_table[head_y_part_10]));
@@ -2601,6 +2814,7 @@ LOBULA_PASS void pass_head_strength(const state *s, const uint8_t *frame, lobula
             const int32_t y = line;
             (void)y;
             int16_t *const head_strength_part_out = (void *)(head_strength_part_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2720,9 +2934,10 @@ LOBULA_PASS void pass_head_strength(const state *s, const uint8_t *frame, lobula
                     }
                     LOBULA_ADVANCE(head_strength_part_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 head_strength_part_2 = (x);
                 const lobula_u8 head_strength_part_3 = y;
                 const lobula_s16 head_strength_part_4 = (lobula_s16)(((const int16_t *)(const void
@@ -2787,7 +3002,7 @@ LOBULA_PASS void pass_head_x_2(const state *s, const uint8_t *frame) {
             (void)y;
             int32_t *const head_y_part_11_out = (void *)(head_y_part_11_rows[y]);
             const int16_t *const head_strength_part_row = (const void *)(head_strength_part_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 head_y_part_11_out[x] = (int32_t)(lobula_s32)(lobula_excess_s32((lobula_s32)(head_strength_part_row[x] *
                         3), ((const int16_t *)(const void *)(head_strength_rows[0]))[(x)]));
             }
@@ -2865,6 +3080,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             int32_t *const head_x_out = (void *)(head_x_rows[y]);
             const int16_t *const head_x_part_row = (const void *)(head_x_part_rows[y]);
             const int32_t *const head_x_part_2_row = (const void *)(head_x_part_2_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2944,9 +3160,10 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
                     LOBULA_ADVANCE(head_x_part_row_at, step * 1);
                     LOBULA_ADVANCE(head_x_part_2_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 head_y = (lobula_s32)((lobula_s32)(head_y_part_9_row[x] * 512) +
                         (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)head_y_part_13_row[x]
                         * (int64_t)512), (int64_t)head_y_part_12_row[x])), (int64_t)(-1536))), (int64_t)1536)));
@@ -2971,7 +3188,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             const int16_t *const peak_x_row = (const void *)(peak_x_rows[y]);
             const int64_t *const direction_deg_part_3_row = (const void *)(direction_deg_part_3_rows[y]);
             int32_t *const evidence_part_out = (void *)(evidence_part_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s32 direction_deg_part_8 = (lobula_s32)((lobula_s32)((lobula_s32)(peak_y_row[x] * 512) +
                         (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)direction_deg_part_2_row[x]
                         * (int64_t)512), (int64_t)direction_deg_part_row[x])), (int64_t)(-1024))), (int64_t)1024))) -
@@ -2997,7 +3214,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             const int32_t *const evidence_part_row = (const void *)(evidence_part_rows[y]);
             int16_t *const evidence_part_3_out = (void *)(evidence_part_3_rows[y]);
             const int32_t *const direction_deg_part_9_row = (const void *)(direction_deg_part_9_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 evidence_part_2_out[x] =
                         (int16_t)(lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)direction_deg_part_8_row[x]
                         * (int64_t)1024), (int64_t)evidence_part_row[x])), (int64_t)(-1024))), (int64_t)1024));
@@ -3013,6 +3230,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             int16_t *const evidence_part_4_out = (void *)(evidence_part_4_rows[y]);
             const int32_t *const peak_score_row = (const void *)(peak_score_rows[y]);
             const uint8_t *const is_dark_row = (const void *)(is_dark_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3045,9 +3263,10 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
                     LOBULA_ADVANCE(evidence_part_4_out_at, step * 1);
                     LOBULA_ADVANCE(peak_score_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 evidence_part_4_out[x] = (int16_t)(lobula_s16)((lobula_u8)(lobula_at_least_s32(0, peak_score_row[x])) ?
                         0 : (lobula_s16)(is_dark_row[x] ? (-1) : 1));
             }
@@ -3061,7 +3280,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             const int32_t *const direction_deg_part_8_row = (const void *)(direction_deg_part_8_rows[y]);
             const int32_t *const direction_deg_part_7_row = (const void *)(direction_deg_part_7_rows[y]);
             const int32_t *const direction_deg_part_9_row = (const void *)(direction_deg_part_9_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s32 direction_deg_part_11 = (lobula_s32)(direction ?
                         (lobula_s32)((lobula_s32)((lobula_s32)(direction_deg_part_6_row[x] + 128) >> 8) * 2) :
                         direction_deg_part_8_row[x]);
@@ -3115,7 +3334,7 @@ LOBULA_PASS void pass_background_2(const state *s, const uint8_t *frame) {
             const int32_t *const background_part_row_2 = (const void *)(background_part_rows[y]);
             const int32_t *const background_part_row_3 = (const void *)(background_part_rows[lobula_inside(y + 1,
                     rows)]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s32 background_part_3 = background_part_row[x];
                 background_part_2_out[x] =
                         (int32_t)(lobula_s32)(lobula_max_s32((lobula_s32)(lobula_min_s32(background_part_3,
@@ -3132,7 +3351,7 @@ LOBULA_PASS void pass_background_2(const state *s, const uint8_t *frame) {
             (void)y;
             int32_t *const background_out = (void *)(background_rows[y]);
             const int32_t *const background_part_2_row = (const void *)(background_part_2_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s32 background_part_4 = background_part_2_row[x - 1];
                 const lobula_s32 background = (lobula_s32)(lobula_max_s32((lobula_s32)(lobula_min_s32(background_part_4,
                         background_part_2_row[x])),
@@ -3183,7 +3402,7 @@ LOBULA_PASS void pass_evidence(const state *s, const uint8_t *frame) {
             int16_t *const evidence_part_7_out = (void *)(evidence_part_7_rows[y]);
             int16_t *const evidence_part_8_out = (void *)(evidence_part_8_rows[y]);
             int16_t *const evidence_part_9_out = (void *)(evidence_part_9_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_u8 peers_part = (x);
                 evidence_part_5_out[x] = (int32_t)((const int32_t *)(const void *)(head_y_rows[0]))[peers_part];
                 evidence_part_6_out[x] = (int32_t)((const int32_t *)(const void *)(head_x_rows[0]))[peers_part];
@@ -3338,6 +3557,7 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
             int32_t *const x_part_3_out = (void *)(x_part_3_rows[y]);
             const int32_t *const head_x_row = (const void *)(head_x_rows[y]);
             const int16_t *const peak_x_row = (const void *)(peak_x_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3395,9 +3615,10 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
                     LOBULA_ADVANCE(head_x_row_at, step * 1);
                     LOBULA_ADVANCE(peak_x_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 y_part_3_out[x] =
                         (int32_t)(lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lag_correction ?
                         head_y_row[x] : (lobula_s32)(peak_y_row[x] * 512)), 0)), y_part_2));
@@ -3415,6 +3636,7 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
             const int16_t *const head_strength_row = (const void *)(head_strength_rows[y]);
             const int32_t *const head_y_row = (const void *)(head_y_rows[y]);
             const int32_t *const head_x_row = (const void *)(head_x_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3493,9 +3715,10 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
                     LOBULA_ADVANCE(head_y_row_at, step * 1);
                     LOBULA_ADVANCE(head_x_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 variance = ((const int32_t *)(const void
                         *)(background_rows[lobula_inside((lobula_s16)(head_y_row[x] >> 13), height /
                         16)]))[lobula_inside((lobula_s16)(head_x_row[x] >> 13), width / 16)];
@@ -3520,6 +3743,7 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
             int32_t *const score_part_2_out = (void *)(score_part_2_rows[y]);
             const uint8_t *const peers_row = (const void *)(peers_rows[y]);
             const int32_t *const peak_score_row = (const void *)(peak_score_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3598,9 +3822,10 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
                     LOBULA_ADVANCE(score_part_2_out_at, step * 1);
                     LOBULA_ADVANCE(peak_score_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 evidence_part_27 = (lobula_s16)(lobula_max_s16(evidence_part_10_row[x],
                         evidence_part_19_row[x]));
                 const lobula_u8 evidence_part_17 =
@@ -3683,6 +3908,7 @@ LOBULA_PASS void pass_count(const state *s, const uint8_t *frame) {
             int32_t *const score_part_5_out = (void *)(score_part_5_rows[y]);
             const uint8_t *const score_part_3_row = (const void *)(score_part_3_rows[y]);
             const int32_t *const score_part_2_row = (const void *)(score_part_2_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3722,9 +3948,10 @@ LOBULA_PASS void pass_count(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(score_part_5_out_at, step * 1);
                     LOBULA_ADVANCE(score_part_2_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_UNROLL(1) for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_UNROLL(1) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 score_part_5 = (lobula_s32)(score_part_3_row[x] ? 0 : score_part_2_row[x]);
                 score_part_5_out[x] = (int32_t)score_part_5;
                 lobula_rank(count_part_best, (int32_t *)(void *)count_part_rows[0], 32, score_part_5, (y << 12) + x);
@@ -3759,7 +3986,7 @@ LOBULA_PASS void pass_direction_deg_3(const state *s, const uint8_t *frame, lobu
             int32_t *const score_out = (void *)(score_rows[y]);
             int32_t *const direction_deg_out = (void *)(direction_deg_rows[y]);
             lobula_s32 count_running = 0;
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_u8 count_part_2 = (lobula_u8)(lobula_at_least_s32(count_part_row[x], 0));
                 count_running += count_part_2;
                 const lobula_s16 x_part_4 = (lobula_s16)((lobula_s32)(lobula_max_s32(count_part_row[x], 0)) & 4095);

@@ -4,6 +4,7 @@
 #include "lobula/filters.h"
 #include "lobula/lanes.h"
 #include "lobula/rows.h"
+#include "lobula/vectors.h"
 
 LOBULA_TABLE int16_t peak_y_table[324] = {-8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -8, -7,
         -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -7, -6, -6, -6, -6, -6, -6, -6, -6, -6, -6, -6,
@@ -204,6 +205,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             (void)y;
             uint8_t *const retina_part_out = (void *)(retina_part_rows[y]);
             const uint8_t *const retina_part_2_row = (const void *)(frame + (y) * width);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -219,9 +221,21 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                         LOBULA_END_GROUP;
                     }
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector retina_bytes0 = lobula_get(retina_part_2_row + x);
+                        lobula_put(retina_part_out + x, retina_bytes0);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 retina_part_out[x] = (uint8_t)(lobula_u8)(retina_part_2_row[x]);
             }
         }
@@ -235,6 +249,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     s->zero_row);
             const uint8_t *const retina_part_row_3 = (const void *)(lobula_has(y + 1, rows) ? retina_part_rows[y + 1] :
                     s->zero_row);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -285,9 +300,46 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(retina_part_row_2_at, step * 1);
                     LOBULA_ADVANCE(retina_part_row_3_at, step * 1);
                 }
+                done = columns & ~15;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector retina_bytes0_9 = lobula_get(retina_part_row + x);
+                        const lobula_vector retina_bytes0_6 = lobula_get(retina_part_row_2 + x);
+                        const lobula_vector retina_bytes0_5 = lobula_get(retina_part_row + x - 1);
+                        const lobula_vector retina_bytes0_7 = lobula_get(retina_part_row + x + 1);
+                        const lobula_vector retina_bytes0_8 = lobula_get(retina_part_row_3 + x);
+                        const lobula_vector retina_bytes0_2 = lobula_get(retina_part_row_2 + x - 1);
+                        const lobula_vector retina_bytes0 = lobula_get(retina_part_row_2 + x + 1);
+                        const lobula_vector retina_bytes0_3 = lobula_get(retina_part_row_3 + x - 1);
+                        const lobula_vector retina_bytes0_4 = lobula_get(retina_part_row_3 + x + 1);
+                        const lobula_vector retina_split0_9 = _mm256_unpacklo_epi8(retina_bytes0_4,
+                                _mm256_setzero_si256());
+                        const lobula_vector retina_split1_9 = _mm256_unpackhi_epi8(retina_bytes0_4,
+                                _mm256_setzero_si256());
+                        const lobula_vector retina_split0_8 =
+                                _mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(lobula_weighed(_mm256_unpacklo_epi8(retina_bytes0_9,
+                                retina_bytes0_6), 30, 18), lobula_weighed(_mm256_unpacklo_epi8(retina_bytes0_5,
+                                retina_bytes0_7), 18, 18)), lobula_weighed(_mm256_unpacklo_epi8(retina_bytes0_8,
+                                retina_bytes0_2), 18, 11)), lobula_weighed(_mm256_unpacklo_epi8(retina_bytes0,
+                                retina_bytes0_3), 11, 11)), _mm256_mullo_epi16(retina_split0_9, lobula_all_16(11)));
+                        const lobula_vector retina_split1_8 =
+                                _mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(_mm256_add_epi16(lobula_weighed(_mm256_unpackhi_epi8(retina_bytes0_9,
+                                retina_bytes0_6), 30, 18), lobula_weighed(_mm256_unpackhi_epi8(retina_bytes0_5,
+                                retina_bytes0_7), 18, 18)), lobula_weighed(_mm256_unpackhi_epi8(retina_bytes0_8,
+                                retina_bytes0_2), 18, 11)), lobula_weighed(_mm256_unpackhi_epi8(retina_bytes0,
+                                retina_bytes0_3), 11, 11)), _mm256_mullo_epi16(retina_split1_9, lobula_all_16(11)));
+                        lobula_put_split(retina_out + x, retina_split0_8);
+                        lobula_put_split(retina_out + x + 8, retina_split1_8);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u16 retina = (lobula_u16)((lobula_s16)((lobula_s16)(retina_part_row[x] * 30) +
                         (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(retina_part_row_2[x] + retina_part_row[x -
                         1]) + retina_part_row[x + 1]) + retina_part_row_3[x]) * 18)) +
@@ -305,6 +357,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const uint16_t *const adapted_row = (const void *)(adapted_rows_1_ago[y]);
             uint16_t *const darkening_out = (void *)(darkening_rows[y]);
             int16_t *const drive_out = (void *)(drive_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -346,9 +399,47 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(darkening_out_at, step * 1);
                     LOBULA_ADVANCE(drive_out_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector retina_pairs0 = lobula_get(retina_row + x);
+                        const lobula_vector retina_pairs1 = lobula_get(retina_row + x + 16);
+                        const lobula_vector last_adapted_pairs0 = lobula_get(adapted_row + x);
+                        const lobula_vector last_adapted_pairs1 = lobula_get(adapted_row + x + 16);
+                        const lobula_vector brightening_pairs0 = (_mm256_sub_epi16(_mm256_setzero_si256(),
+                                lobula_all_16(brightening_part_2)) & _mm256_subs_epu16(retina_pairs0,
+                                last_adapted_pairs0));
+                        const lobula_vector brightening_pairs1 = (_mm256_sub_epi16(_mm256_setzero_si256(),
+                                lobula_all_16(brightening_part_2)) & _mm256_subs_epu16(retina_pairs1,
+                                last_adapted_pairs1));
+                        lobula_put(brightening_out + x, brightening_pairs0);
+                        lobula_put(brightening_out + x + 16, brightening_pairs1);
+                        const lobula_vector darkening_pairs0 = (_mm256_sub_epi16(_mm256_setzero_si256(),
+                                lobula_all_16(brightening_part_2)) & _mm256_subs_epu16(last_adapted_pairs0,
+                                retina_pairs0));
+                        const lobula_vector darkening_pairs1 = (_mm256_sub_epi16(_mm256_setzero_si256(),
+                                lobula_all_16(brightening_part_2)) & _mm256_subs_epu16(last_adapted_pairs1,
+                                retina_pairs1));
+                        lobula_put(darkening_out + x, darkening_pairs0);
+                        lobula_put(darkening_out + x + 16, darkening_pairs1);
+                        const lobula_vector drive_pairs0 =
+                                _mm256_srli_epi16(_mm256_add_epi16(_mm256_add_epi16(brightening_pairs0,
+                                darkening_pairs0), lobula_all_16(1)), 1);
+                        const lobula_vector drive_pairs1 =
+                                _mm256_srli_epi16(_mm256_add_epi16(_mm256_add_epi16(brightening_pairs1,
+                                darkening_pairs1), lobula_all_16(1)), 1);
+                        lobula_put(drive_out + x, drive_pairs0);
+                        lobula_put(drive_out + x + 16, drive_pairs1);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u16 last_adapted = adapted_row[x];
                 const lobula_u16 brightening = (lobula_u16)(brightening_part_2 ?
                         (lobula_u16)(lobula_excess_u16(retina_row[x], last_adapted)) : 0);
@@ -369,6 +460,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const uint16_t *const brightening_row = (const void *)(brightening_rows[y]);
             const int16_t *const drive_row = (const void *)(drive_rows[y]);
             const uint16_t *const darkening_row = (const void *)(darkening_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -414,9 +506,39 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(drive_row_at, step * 1);
                     LOBULA_ADVANCE(darkening_row_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector retina_pairs0 = lobula_get(retina_row + x);
+                        const lobula_vector retina_pairs1 = lobula_get(retina_row + x + 16);
+                        const lobula_vector brightening_pairs0 = lobula_get(brightening_row + x);
+                        const lobula_vector brightening_pairs1 = lobula_get(brightening_row + x + 16);
+                        const lobula_vector drive_pairs0 = lobula_get(drive_row + x);
+                        const lobula_vector drive_pairs1 = lobula_get(drive_row + x + 16);
+                        const lobula_vector absorbed_pairs0 = _mm256_mulhrs_epi16(drive_pairs0, lobula_all_16(18577));
+                        const lobula_vector absorbed_pairs1 = _mm256_mulhrs_epi16(drive_pairs1, lobula_all_16(18577));
+                        const lobula_vector below_pairs0 = _mm256_sub_epi16(retina_pairs0,
+                                _mm256_subs_epu16(brightening_pairs0, absorbed_pairs0));
+                        const lobula_vector below_pairs1 = _mm256_sub_epi16(retina_pairs1,
+                                _mm256_subs_epu16(brightening_pairs1, absorbed_pairs1));
+                        const lobula_vector darkening_pairs0 = lobula_get(darkening_row + x);
+                        const lobula_vector darkening_pairs1 = lobula_get(darkening_row + x + 16);
+                        const lobula_vector adapted_pairs0 = _mm256_add_epi16(below_pairs0,
+                                _mm256_subs_epu16(darkening_pairs0, absorbed_pairs0));
+                        const lobula_vector adapted_pairs1 = _mm256_add_epi16(below_pairs1,
+                                _mm256_subs_epu16(darkening_pairs1, absorbed_pairs1));
+                        lobula_put(adapted_out + x, adapted_pairs0);
+                        lobula_put(adapted_out + x + 16, adapted_pairs1);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 absorbed = (lobula_s16)((lobula_s32)((lobula_s32)(drive_row[x] * 18577) + 16384) >>
                         15);
                 const lobula_u16 below = (lobula_u16)(retina_row[x] - (lobula_u16)(lobula_excess_u16(brightening_row[x],
@@ -432,6 +554,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             (void)y;
             int16_t *const shunt_out = (void *)(shunt_rows[y]);
             const int16_t *const drive_row = (const void *)(drive_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -457,9 +580,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(shunt_out_at, step * 1);
                     LOBULA_ADVANCE(drive_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 slope = (lobula_s16)(22938 + (lobula_s16)((lobula_u16)(drive_row[x] * 3) >> 4));
                 const lobula_s16 shunt = (lobula_s16)((lobula_s32)(drive_row[x] * slope) >> 15);
                 shunt_out[x] = (int16_t)shunt;
@@ -473,6 +597,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const int16_t *const on_row = (const void *)(on_rows_1_ago[y]);
             const uint16_t *const brightening_row = (const void *)(brightening_rows[y]);
             const int16_t *const shunt_row = (const void *)(shunt_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -510,9 +635,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(brightening_row_at, step * 1);
                     LOBULA_ADVANCE(shunt_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 last_on = on_row[x];
                 const lobula_s16 on = (lobula_s16)((lobula_s16)((lobula_u16)(last_on + brightening_row[x]) >> 1) +
                         (lobula_s16)((lobula_s32)((lobula_s32)(last_on * (lobula_s16)(19661 -
@@ -528,6 +654,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const int16_t *const off_row = (const void *)(off_rows_1_ago[y]);
             const uint16_t *const darkening_row = (const void *)(darkening_rows[y]);
             const int16_t *const shunt_row = (const void *)(shunt_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -565,9 +692,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(darkening_row_at, step * 1);
                     LOBULA_ADVANCE(shunt_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 last_off = off_row[x];
                 const lobula_s16 off = (lobula_s16)((lobula_s16)((lobula_u16)(last_off + darkening_row[x]) >> 1) +
                         (lobula_s16)((lobula_s32)((lobula_s32)(last_off * (lobula_s16)(19661 -
@@ -582,6 +710,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             int16_t *const feedback_part_out = (void *)(feedback_part_rows[y]);
             const int16_t *const on_row = (const void *)(on_rows_1_ago[y]);
             const int16_t *const off_row = (const void *)(off_rows_1_ago[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -607,9 +736,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(on_row_at, step * 1);
                     LOBULA_ADVANCE(off_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 last_on = on_row[x];
                 const lobula_s16 last_off = off_row[x];
                 feedback_part_out[x] = (int16_t)(lobula_s16)((lobula_s32)((lobula_s32)(last_on * last_off) + 32768) >>
@@ -626,6 +756,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const int16_t *const feedback_part_row_2 = (const void *)(lobula_has(y + 1, rows) ? feedback_part_rows[y +
                     1] : s->zero_row);
             const int16_t *const feedback_part_row_3 = (const void *)(feedback_part_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -655,9 +786,31 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(feedback_part_row_2_at, step * 1);
                     LOBULA_ADVANCE(feedback_part_row_3_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector feedback_pairs0_2 = lobula_get(feedback_part_row_2 + x);
+                        const lobula_vector feedback_pairs1_2 = lobula_get(feedback_part_row_2 + x + 16);
+                        const lobula_vector feedback_pairs0 = lobula_get(feedback_part_row + x);
+                        const lobula_vector feedback_pairs1 = lobula_get(feedback_part_row + x + 16);
+                        const lobula_vector feedback_pairs0_4 = lobula_get(feedback_part_row_3 + x);
+                        const lobula_vector feedback_pairs1_4 = lobula_get(feedback_part_row_3 + x + 16);
+                        lobula_put(feedback_part_2_out + x,
+                                _mm256_avg_epu16(_mm256_sub_epi16(_mm256_avg_epu16(_mm256_add_epi16(feedback_pairs0_2,
+                                lobula_all_16(1)), feedback_pairs0), lobula_all_16(1)), feedback_pairs0_4));
+                        lobula_put(feedback_part_2_out + x + 16,
+                                _mm256_avg_epu16(_mm256_sub_epi16(_mm256_avg_epu16(_mm256_add_epi16(feedback_pairs1_2,
+                                lobula_all_16(1)), feedback_pairs1), lobula_all_16(1)), feedback_pairs1_4));
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 feedback_part_2_out[x] = (int16_t)(lobula_s16)(((lobula_s16)((feedback_part_row[x] +
                         feedback_part_row_2[x]) >> 1) + feedback_part_row_3[x] + 1) >> 1);
             }
@@ -671,6 +824,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const int16_t *const feedback_row = (const void *)(feedback_rows_1_ago[y]);
             const int16_t *const off_row = (const void *)(off_rows_1_ago[y]);
             const int16_t *const feedback_part_2_row = (const void *)(feedback_part_2_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -716,9 +870,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(off_row_at, step * 1);
                     LOBULA_ADVANCE(feedback_part_2_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 last_on = on_row[x];
                 const lobula_s16 feedback_part_3 = feedback_row[x];
                 const lobula_s16 last_off = off_row[x];
@@ -739,6 +894,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
             const int16_t *const feedback_row = (const void *)(feedback_rows[y]);
             const int16_t *const off_row = (const void *)(off_rows[y]);
             if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) cells_out[cell] = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -774,9 +930,10 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(feedback_row_at, step * 1);
                     LOBULA_ADVANCE(off_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            for (int32_t cell = LOBULA_PACKED ? columns / 16 * 8 : 0; cell < columns / 2; cell++) {
+            for (int32_t cell = done / 2; cell < columns / 2; cell++) {
                 lobula_s32 cells_running = cells_out[cell];
                 LOBULA_UNROLL(16) for (int32_t part = 0; part < 2; part++) {
                     const int32_t x = cell * 2 + part;
@@ -806,7 +963,7 @@ LOBULA_HOT LOBULA_PASS void pass_background(const state *s, const uint8_t *frame
             (void)y;
             const int32_t *const cells_row = (const void *)(cells_rows[y]);
             lobula_s32 gain_part_running = 0;
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 gain_part_running = lobula_max_s32(gain_part_running, cells_row[x]);
             }
             gain_part = lobula_max_s32(gain_part, gain_part_running);
@@ -818,32 +975,36 @@ LOBULA_HOT LOBULA_PASS void pass_background(const state *s, const uint8_t *frame
             int32_t *const background_part_out = (void *)(background_part_rows[y / 8]);
             const int32_t *const cells_row = (const void *)(cells_rows[y]);
             if (y % 8 == 0) for (int32_t cell = 0; cell < columns / 8; cell++) background_part_out[cell] = 0;
+            int32_t done = 0;
 #if LOBULA_PACKED
-            int32_t x = 0;
-            const int32_t *cells_row_at = cells_row + x;
-            LOBULA_UNROLL(4) for (int32_t cell = 0; cell < columns / 8; cell++) {
-                lobula_s32 background_part_running = background_part_out[cell];
-                enum { step = 8 };
-                LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
-                    const lobula_s32 cells_wide0 = (cells_row_at + part)[0];
-                    const lobula_s32 cells_wide1 = (cells_row_at + part)[1];
-                    const lobula_s32 cells_wide2 = (cells_row_at + part)[2];
-                    const lobula_s32 cells_wide3 = (cells_row_at + part)[3];
-                    background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide0,
-                            268435456)) + 8) >> 4);
-                    background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide1,
-                            268435456)) + 8) >> 4);
-                    background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide2,
-                            268435456)) + 8) >> 4);
-                    background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide3,
-                            268435456)) + 8) >> 4);
-                    LOBULA_END_GROUP;
+            {
+                int32_t x = 0;
+                const int32_t *cells_row_at = cells_row + x;
+                LOBULA_UNROLL(4) for (int32_t cell = 0; cell < columns / 8; cell++) {
+                    lobula_s32 background_part_running = background_part_out[cell];
+                    enum { step = 8 };
+                    LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
+                        const lobula_s32 cells_wide0 = (cells_row_at + part)[0];
+                        const lobula_s32 cells_wide1 = (cells_row_at + part)[1];
+                        const lobula_s32 cells_wide2 = (cells_row_at + part)[2];
+                        const lobula_s32 cells_wide3 = (cells_row_at + part)[3];
+                        background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide0,
+                                268435456)) + 8) >> 4);
+                        background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide1,
+                                268435456)) + 8) >> 4);
+                        background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide2,
+                                268435456)) + 8) >> 4);
+                        background_part_running += (lobula_s32)((lobula_s32)((lobula_s32)(lobula_min_s32(cells_wide3,
+                                268435456)) + 8) >> 4);
+                        LOBULA_END_GROUP;
+                    }
+                    LOBULA_ADVANCE(cells_row_at, step * 1);
+                    background_part_out[cell] = (int32_t)background_part_running;
                 }
-                LOBULA_ADVANCE(cells_row_at, step * 1);
-                background_part_out[cell] = (int32_t)background_part_running;
+                done = columns;
             }
-#else
-            for (int32_t cell = 0; cell < columns / 8; cell++) {
+#endif
+            for (int32_t cell = done / 8; cell < columns / 8; cell++) {
                 lobula_s32 background_part_running = background_part_out[cell];
                 LOBULA_UNROLL(16) for (int32_t part = 0; part < 8; part++) {
                     const int32_t x = cell * 8 + part;
@@ -853,7 +1014,6 @@ LOBULA_HOT LOBULA_PASS void pass_background(const state *s, const uint8_t *frame
                 }
                 background_part_out[cell] = (int32_t)background_part_running;
             }
-#endif
         }
     }
     *gain_part_result = (lobula_s32)gain_part;
@@ -883,6 +1043,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             (void)y;
             int16_t *const scaled_out = (void *)(scaled_rows[y]);
             const int32_t *const cells_row = (const void *)(cells_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -912,9 +1073,10 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(scaled_out_at, step * 1);
                     LOBULA_ADVANCE(cells_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 scaled = (lobula_s16)((lobula_s32)((lobula_s32)(cells_row[x] * gain) + 65536) >> 17);
                 scaled_out[x] = (int16_t)scaled;
             }
@@ -938,6 +1100,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     s->zero_row);
             const int16_t *const scaled_row_6 = (const void *)(lobula_has(y + 2, rows) ? scaled_rows[y + 2] :
                     s->zero_row);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -983,9 +1146,37 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(scaled_row_5_at, step * 1);
                     LOBULA_ADVANCE(scaled_row_6_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector wide_pairs0 = lobula_get(scaled_row + x);
+                        const lobula_vector wide_pairs1 = lobula_get(scaled_row + x + 16);
+                        const lobula_vector wide_pairs0_2 = lobula_get(scaled_row_2 + x);
+                        const lobula_vector wide_pairs1_2 = lobula_get(scaled_row_2 + x + 16);
+                        lobula_put(wide_part_out + x, _mm256_add_epi16(wide_pairs0, wide_pairs0_2));
+                        lobula_put(wide_part_out + x + 16, _mm256_add_epi16(wide_pairs1, wide_pairs1_2));
+                        const lobula_vector wide_pairs0_3 = lobula_get(scaled_row_3 + x);
+                        const lobula_vector wide_pairs1_3 = lobula_get(scaled_row_3 + x + 16);
+                        const lobula_vector wide_pairs0_4 = lobula_get(scaled_row_4 + x);
+                        const lobula_vector wide_pairs1_4 = lobula_get(scaled_row_4 + x + 16);
+                        lobula_put(wide_part_2_out + x, _mm256_add_epi16(wide_pairs0_3, wide_pairs0_4));
+                        lobula_put(wide_part_2_out + x + 16, _mm256_add_epi16(wide_pairs1_3, wide_pairs1_4));
+                        const lobula_vector wide_pairs0_5 = lobula_get(scaled_row_5 + x);
+                        const lobula_vector wide_pairs1_5 = lobula_get(scaled_row_5 + x + 16);
+                        const lobula_vector wide_pairs0_6 = lobula_get(scaled_row_6 + x);
+                        const lobula_vector wide_pairs1_6 = lobula_get(scaled_row_6 + x + 16);
+                        lobula_put(wide_part_3_out + x, _mm256_add_epi16(wide_pairs0_5, wide_pairs0_6));
+                        lobula_put(wide_part_3_out + x + 16, _mm256_add_epi16(wide_pairs1_5, wide_pairs1_6));
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 wide_part_out[x] = (int16_t)(lobula_s16)(scaled_row[x] + scaled_row_2[x]);
                 wide_part_2_out[x] = (int16_t)(lobula_s16)(scaled_row_3[x] + scaled_row_4[x]);
                 wide_part_3_out[x] = (int16_t)(lobula_s16)(scaled_row_5[x] + scaled_row_6[x]);
@@ -1001,6 +1192,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             const int16_t *const wide_part_2_row = (const void *)(wide_part_2_rows[y]);
             const int16_t *const wide_part_3_row = (const void *)(wide_part_3_rows[y]);
             int16_t *const wide_part_5_out = (void *)(wide_part_5_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1066,9 +1258,10 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(wide_part_3_row_at, step * 1);
                     LOBULA_ADVANCE(wide_part_5_out_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 wide_part_4_out[x] =
                         (int16_t)(lobula_s16)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(scaled_row[x]
                         * 256) + 512) + (lobula_s32)(wide_part_row[x] * 154)) + (lobula_s32)(wide_part_2_row[x] *
@@ -1086,6 +1279,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             int16_t *const estimate_out = (void *)(estimate_rows[y]);
             const int16_t *const wide_part_4_row = (const void *)(wide_part_4_rows[y]);
             const int16_t *const wide_part_5_row = (const void *)(wide_part_5_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1181,9 +1375,10 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(wide_part_4_row_at, step * 1);
                     LOBULA_ADVANCE(wide_part_5_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 wide =
                         (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(wide_part_4_row[x] * 193) +
                         (lobula_s32)((lobula_s16)(wide_part_4_row[x - 1] + wide_part_4_row[x + 1]) * 116)) +
@@ -1207,6 +1402,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             const int16_t *const estimate_row_3 = (const void *)(estimate_rows[y]);
             const int16_t *const estimate_row_4 = (const void *)(estimate_rows[lobula_inside(y + 1, rows)]);
             const int16_t *const estimate_row_5 = (const void *)(estimate_rows[lobula_inside(y + 2, rows)]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1250,9 +1446,37 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(estimate_row_4_at, step * 1);
                     LOBULA_ADVANCE(estimate_row_5_at, step * 1);
                 }
+                done = columns & ~31;
+            }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                for (; x < columns; x = x < columns ? columns - 32 : x) {
+                    LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                        const lobula_vector down_pairs0 = lobula_get(estimate_row + x);
+                        const lobula_vector down_pairs1 = lobula_get(estimate_row + x + 16);
+                        const lobula_vector down_pairs0_2 = lobula_get(estimate_row_2 + x);
+                        const lobula_vector down_pairs1_2 = lobula_get(estimate_row_2 + x + 16);
+                        const lobula_vector estimate_pairs0 = lobula_get(estimate_row_3 + x);
+                        const lobula_vector estimate_pairs1 = lobula_get(estimate_row_3 + x + 16);
+                        const lobula_vector down_pairs0_5 = lobula_get(estimate_row_4 + x);
+                        const lobula_vector down_pairs1_5 = lobula_get(estimate_row_4 + x + 16);
+                        const lobula_vector down_pairs0_7 = lobula_get(estimate_row_5 + x);
+                        const lobula_vector down_pairs1_7 = lobula_get(estimate_row_5 + x + 16);
+                        const lobula_vector down_pairs0_8 =
+                                _mm256_max_epu16(_mm256_max_epu16(_mm256_max_epu16(_mm256_max_epu16(down_pairs0,
+                                down_pairs0_2), estimate_pairs0), down_pairs0_5), down_pairs0_7);
+                        const lobula_vector down_pairs1_8 =
+                                _mm256_max_epu16(_mm256_max_epu16(_mm256_max_epu16(_mm256_max_epu16(down_pairs1,
+                                down_pairs1_2), estimate_pairs1), down_pairs1_5), down_pairs1_7);
+                        lobula_put(down_out + x, down_pairs0_8);
+                        lobula_put(down_out + x + 16, down_pairs1_8);
+                    }
+                }
+                done = columns;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 down =
                         (lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16(estimate_row[x],
                         estimate_row_2[x])), estimate_row_3[x])), estimate_row_4[x])), estimate_row_5[x]));
@@ -1267,6 +1491,7 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
             (void)y;
             const int16_t *const estimate_row = (const void *)(estimate_rows[y]);
             const int16_t *const down_row = (const void *)(down_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1318,9 +1543,10 @@ LOBULA_HOT LOBULA_PASS void pass_found(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(estimate_row_at, step * 1);
                     LOBULA_ADVANCE(down_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_UNROLL(1) for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_UNROLL(1) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 around =
                         (lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16((lobula_s16)(lobula_max_s16(down_row[x
                         - 2], down_row[x - 1])), down_row[x])), down_row[x + 1])), down_row[x + 2]));
@@ -1348,6 +1574,7 @@ LOBULA_PASS void pass_peak_x(const state *s, const uint8_t *frame) {
             int16_t *const peak_y_part_out = (void *)(peak_y_part_rows[y]);
             const int32_t *const found_part_row = (const void *)(found_part_rows[y]);
             int16_t *const peak_x_part_out = (void *)(peak_x_part_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1389,9 +1616,10 @@ LOBULA_PASS void pass_peak_x(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(found_part_row_at, step * 1);
                     LOBULA_ADVANCE(peak_x_part_out_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 cell_y_part = (lobula_s32)(lobula_max_s32(found_part_row[x], 0));
                 const lobula_s16 cell_y = (lobula_s16)(cell_y_part >> 12);
                 peak_y_part_out[x] = (int16_t)(lobula_s16)(cell_y * 2);
@@ -1420,7 +1648,7 @@ LOBULA_HOT LOBULA_PASS void pass_peak_y(const state *s, const uint8_t *frame, lo
             const int32_t y = line;
             (void)y;
             int16_t *const peak_y_part_2_out = (void *)(peak_y_part_2_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_u8 peak_y_part_3 = y;
                 const lobula_s16 peak_y_part_4 = (x);
                 const lobula_s16 peak_y_part_5 = (lobula_s16)(((const int16_t *)(const void
@@ -1716,6 +1944,7 @@ LOBULA_HOT LOBULA_PASS void pass_peak_y_2(const state *s, const uint8_t *frame) 
             int32_t peak_y_part_8_sums[16];
             lobula_filter_row(peak_y_part_8_sums, 1, &peak_y_part_2_rows[y * 1], 2, peak_y_part_8_taps,
                     peak_y_part_8_bias, 16, 1, 324);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1737,9 +1966,10 @@ LOBULA_HOT LOBULA_PASS void pass_peak_y_2(const state *s, const uint8_t *frame) 
                     LOBULA_ADVANCE(peak_y_part_8_out_at, step * 1);
                     LOBULA_ADVANCE(peak_y_part_8_sums_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(16) for (int32_t x = done; x < columns; x++) {
                 peak_y_part_8_out[x] = (int32_t)peak_y_part_8_sums[x];
             }
         }
@@ -1810,6 +2040,7 @@ LOBULA_PASS void pass_peak_score(const state *s, const uint8_t *frame, lobula_u1
             const int16_t *const peak_x_part_row = (const void *)(peak_x_part_rows[y]);
             int32_t *const peak_score_out = (void *)(peak_score_rows[y]);
             const int32_t *const found_part_row = (const void *)(found_part_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -1889,9 +2120,10 @@ LOBULA_PASS void pass_peak_score(const state *s, const uint8_t *frame, lobula_u1
                     LOBULA_ADVANCE(peak_score_out_at, step * 1);
                     LOBULA_ADVANCE(found_part_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 peak_y_part_14 = (lobula_u8)(peak_y_part_9_row[x] & 15);
                 const lobula_s16 peak_y = (lobula_s16)(peak_y_part_row[x] +
                         (lobula_s16)(peak_y_table_3[peak_y_part_14]));
@@ -1946,6 +2178,7 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
             uint16_t *const is_dark_part_19_out = (void *)(is_dark_part_19_rows[y]);
             int32_t *const is_dark_part_20_out = (void *)(is_dark_part_20_rows[y]);
             int32_t *const is_dark_part_21_out = (void *)(is_dark_part_21_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2306,9 +2539,10 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                     LOBULA_ADVANCE(is_dark_part_20_out_at, step * 1);
                     LOBULA_ADVANCE(is_dark_part_21_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 is_dark_part_2 = (x);
                 const lobula_u8 is_dark_part_3 = y;
                 const lobula_s16 is_dark_part_4 = (lobula_s16)(((const int16_t *)(const void
@@ -2427,6 +2661,7 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
             const int32_t *const is_dark_part_20_row = (const void *)(is_dark_part_20_rows[y]);
             const int16_t *const is_dark_part_row = (const void *)(is_dark_part_rows[y]);
             const int16_t *const is_dark_part_6_row = (const void *)(is_dark_part_6_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2505,9 +2740,10 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                     LOBULA_ADVANCE(is_dark_part_row_at, step * 1);
                     LOBULA_ADVANCE(is_dark_part_6_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 direction_deg_part_5 = (lobula_u8)(lobula_at_least_s32(0, is_dark_part_20_row[x]));
                 direction_deg_part_4_out[x] = (int32_t)(lobula_s32)((lobula_u8)(lobula_min_u8(is_dark_part_7_row[x],
                         (lobula_u8)(1 - (lobula_u8)(lobula_at_least_u16(0,
@@ -2588,6 +2824,7 @@ LOBULA_PASS void pass_is_dark(const state *s, const uint8_t *frame) {
             (void)y;
             uint8_t *const is_dark_out = (void *)(is_dark_rows[y]);
             const int64_t *const is_dark_part_22_row = (const void *)(is_dark_part_22_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2616,9 +2853,10 @@ LOBULA_PASS void pass_is_dark(const state *s, const uint8_t *frame) {
                     }
                     LOBULA_ADVANCE(is_dark_part_22_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 is_dark = (lobula_u8)(lobula_at_least_s64((int64_t)is_dark_part_22_row[x], (int64_t)0));
                 is_dark_out[x] = (uint8_t)is_dark;
             }
@@ -2693,6 +2931,7 @@ LOBULA_PASS void pass_head_x(const state *s, const uint8_t *frame) {
             const int32_t *const head_y_part_row = (const void *)(head_y_part_rows[y]);
             int16_t *const head_x_part_out = (void *)(head_x_part_rows[y]);
             const int16_t *const peak_x_row = (const void *)(peak_x_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2740,9 +2979,10 @@ LOBULA_PASS void pass_head_x(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(head_x_part_out_at, step * 1);
                     LOBULA_ADVANCE(peak_x_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 head_y_part_10 = (lobula_u8)(lobula_min_u8((lobula_u8)(head_y_part_row[x] & 255), 168));
                 head_y_part_9_out[x] = (int16_t)(lobula_s16)(peak_y_row[x] +
                         (lobula_s16)(head_y_table[head_y_part_10]));
@@ -2771,6 +3011,7 @@ LOBULA_PASS void pass_head_strength(const state *s, const uint8_t *frame, lobula
             const int32_t y = line;
             (void)y;
             int16_t *const head_strength_part_out = (void *)(head_strength_part_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -2890,9 +3131,10 @@ LOBULA_PASS void pass_head_strength(const state *s, const uint8_t *frame, lobula
                     }
                     LOBULA_ADVANCE(head_strength_part_out_at, step * 1);
                 }
+                done = columns & ~3;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~3 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_u8 head_strength_part_2 = (x);
                 const lobula_u8 head_strength_part_3 = y;
                 const lobula_s16 head_strength_part_4 = (lobula_s16)(((const int16_t *)(const void
@@ -2957,7 +3199,7 @@ LOBULA_PASS void pass_head_x_2(const state *s, const uint8_t *frame) {
             (void)y;
             int32_t *const head_y_part_11_out = (void *)(head_y_part_11_rows[y]);
             const int16_t *const head_strength_part_row = (const void *)(head_strength_part_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 head_y_part_11_out[x] = (int32_t)(lobula_s32)(lobula_excess_s32((lobula_s32)(head_strength_part_row[x] *
                         3), ((const int16_t *)(const void *)(head_strength_rows[0]))[(x)]));
             }
@@ -3035,6 +3277,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             int32_t *const head_x_out = (void *)(head_x_rows[y]);
             const int16_t *const head_x_part_row = (const void *)(head_x_part_rows[y]);
             const int32_t *const head_x_part_2_row = (const void *)(head_x_part_2_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3114,9 +3357,10 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
                     LOBULA_ADVANCE(head_x_part_row_at, step * 1);
                     LOBULA_ADVANCE(head_x_part_2_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 head_y = (lobula_s32)((lobula_s32)(head_y_part_9_row[x] * 512) +
                         (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)head_y_part_13_row[x]
                         * (int64_t)512), (int64_t)head_y_part_12_row[x])), (int64_t)(-1536))), (int64_t)1536)));
@@ -3141,7 +3385,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             const int16_t *const peak_x_row = (const void *)(peak_x_rows[y]);
             const int64_t *const direction_deg_part_3_row = (const void *)(direction_deg_part_3_rows[y]);
             int32_t *const evidence_part_out = (void *)(evidence_part_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s32 direction_deg_part_8 = (lobula_s32)((lobula_s32)((lobula_s32)(peak_y_row[x] * 512) +
                         (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)direction_deg_part_2_row[x]
                         * (int64_t)512), (int64_t)direction_deg_part_row[x])), (int64_t)(-1024))), (int64_t)1024))) -
@@ -3167,7 +3411,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             const int32_t *const evidence_part_row = (const void *)(evidence_part_rows[y]);
             int16_t *const evidence_part_3_out = (void *)(evidence_part_3_rows[y]);
             const int32_t *const direction_deg_part_9_row = (const void *)(direction_deg_part_9_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 evidence_part_2_out[x] =
                         (int16_t)(lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)direction_deg_part_8_row[x]
                         * (int64_t)1024), (int64_t)evidence_part_row[x])), (int64_t)(-1024))), (int64_t)1024));
@@ -3183,6 +3427,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             int16_t *const evidence_part_4_out = (void *)(evidence_part_4_rows[y]);
             const int32_t *const peak_score_row = (const void *)(peak_score_rows[y]);
             const uint8_t *const is_dark_row = (const void *)(is_dark_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3215,9 +3460,10 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
                     LOBULA_ADVANCE(evidence_part_4_out_at, step * 1);
                     LOBULA_ADVANCE(peak_score_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 evidence_part_4_out[x] = (int16_t)(lobula_s16)((lobula_u8)(lobula_at_least_s32(0, peak_score_row[x])) ?
                         0 : (lobula_s16)(is_dark_row[x] ? (-1) : 1));
             }
@@ -3231,7 +3477,7 @@ LOBULA_PASS void pass_direction_deg_2(const state *s, const uint8_t *frame, lobu
             const int32_t *const direction_deg_part_8_row = (const void *)(direction_deg_part_8_rows[y]);
             const int32_t *const direction_deg_part_7_row = (const void *)(direction_deg_part_7_rows[y]);
             const int32_t *const direction_deg_part_9_row = (const void *)(direction_deg_part_9_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s32 direction_deg_part_11 = (lobula_s32)(direction ?
                         (lobula_s32)((lobula_s32)((lobula_s32)(direction_deg_part_6_row[x] + 128) >> 8) * 2) :
                         direction_deg_part_8_row[x]);
@@ -3285,7 +3531,7 @@ LOBULA_PASS void pass_background_2(const state *s, const uint8_t *frame) {
             const int32_t *const background_part_row_2 = (const void *)(background_part_rows[y]);
             const int32_t *const background_part_row_3 = (const void *)(background_part_rows[lobula_inside(y + 1,
                     rows)]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s32 background_part_3 = background_part_row[x];
                 background_part_2_out[x] =
                         (int32_t)(lobula_s32)(lobula_max_s32((lobula_s32)(lobula_min_s32(background_part_3,
@@ -3302,7 +3548,7 @@ LOBULA_PASS void pass_background_2(const state *s, const uint8_t *frame) {
             (void)y;
             int32_t *const background_out = (void *)(background_rows[y]);
             const int32_t *const background_part_2_row = (const void *)(background_part_2_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
                 const lobula_s32 background_part_4 = background_part_2_row[x - 1];
                 const lobula_s32 background = (lobula_s32)(lobula_max_s32((lobula_s32)(lobula_min_s32(background_part_4,
                         background_part_2_row[x])),
@@ -3353,7 +3599,7 @@ LOBULA_PASS void pass_evidence(const state *s, const uint8_t *frame) {
             int16_t *const evidence_part_7_out = (void *)(evidence_part_7_rows[y]);
             int16_t *const evidence_part_8_out = (void *)(evidence_part_8_rows[y]);
             int16_t *const evidence_part_9_out = (void *)(evidence_part_9_rows[y]);
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_u8 peers_part = (x);
                 evidence_part_5_out[x] = (int32_t)((const int32_t *)(const void *)(head_y_rows[0]))[peers_part];
                 evidence_part_6_out[x] = (int32_t)((const int32_t *)(const void *)(head_x_rows[0]))[peers_part];
@@ -3508,6 +3754,7 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
             int32_t *const x_part_3_out = (void *)(x_part_3_rows[y]);
             const int32_t *const head_x_row = (const void *)(head_x_rows[y]);
             const int16_t *const peak_x_row = (const void *)(peak_x_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3565,9 +3812,10 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
                     LOBULA_ADVANCE(head_x_row_at, step * 1);
                     LOBULA_ADVANCE(peak_x_row_at, step * 1);
                 }
+                done = columns & ~15;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~15 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 y_part_3_out[x] =
                         (int32_t)(lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lag_correction ?
                         head_y_row[x] : (lobula_s32)(peak_y_row[x] * 512)), 0)), y_part_2));
@@ -3585,6 +3833,7 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
             const int16_t *const head_strength_row = (const void *)(head_strength_rows[y]);
             const int32_t *const head_y_row = (const void *)(head_y_rows[y]);
             const int32_t *const head_x_row = (const void *)(head_x_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3663,9 +3912,10 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
                     LOBULA_ADVANCE(head_y_row_at, step * 1);
                     LOBULA_ADVANCE(head_x_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 variance = ((const int32_t *)(const void
                         *)(background_rows[lobula_inside((lobula_s16)(head_y_row[x] >> 13), height /
                         16)]))[lobula_inside((lobula_s16)(head_x_row[x] >> 13), width / 16)];
@@ -3690,6 +3940,7 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
             int32_t *const score_part_2_out = (void *)(score_part_2_rows[y]);
             const uint8_t *const peers_row = (const void *)(peers_rows[y]);
             const int32_t *const peak_score_row = (const void *)(peak_score_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3768,9 +4019,10 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
                     LOBULA_ADVANCE(score_part_2_out_at, step * 1);
                     LOBULA_ADVANCE(peak_score_row_at, step * 1);
                 }
+                done = columns & ~7;
             }
 #endif
-            LOBULA_VECTORISE for (int32_t x = LOBULA_PACKED ? columns & ~7 : 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 evidence_part_27 = (lobula_s16)(lobula_max_s16(evidence_part_10_row[x],
                         evidence_part_19_row[x]));
                 const lobula_u8 evidence_part_17 =
@@ -3853,6 +4105,7 @@ LOBULA_PASS void pass_count(const state *s, const uint8_t *frame) {
             int32_t *const score_part_5_out = (void *)(score_part_5_rows[y]);
             const uint8_t *const score_part_3_row = (const void *)(score_part_3_rows[y]);
             const int32_t *const score_part_2_row = (const void *)(score_part_2_rows[y]);
+            int32_t done = 0;
 #if LOBULA_PACKED
             {
                 int32_t x = 0;
@@ -3892,9 +4145,10 @@ LOBULA_PASS void pass_count(const state *s, const uint8_t *frame) {
                     LOBULA_ADVANCE(score_part_5_out_at, step * 1);
                     LOBULA_ADVANCE(score_part_2_row_at, step * 1);
                 }
+                done = columns & ~31;
             }
 #endif
-            LOBULA_UNROLL(1) for (int32_t x = LOBULA_PACKED ? columns & ~31 : 0; x < columns; x++) {
+            LOBULA_UNROLL(1) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 score_part_5 = (lobula_s32)(score_part_3_row[x] ? 0 : score_part_2_row[x]);
                 score_part_5_out[x] = (int32_t)score_part_5;
                 lobula_rank(count_part_best, (int32_t *)(void *)count_part_rows[0], 32, score_part_5, (y << 12) + x);
@@ -3929,7 +4183,7 @@ LOBULA_PASS void pass_direction_deg_3(const state *s, const uint8_t *frame, lobu
             int32_t *const score_out = (void *)(score_rows[y]);
             int32_t *const direction_deg_out = (void *)(direction_deg_rows[y]);
             lobula_s32 count_running = 0;
-            LOBULA_VECTORISE for (int32_t x = 0; x < columns; x++) {
+            LOBULA_VECTORISE(32) for (int32_t x = 0; x < columns; x++) {
                 const lobula_u8 count_part_2 = (lobula_u8)(lobula_at_least_s32(count_part_row[x], 0));
                 count_running += count_part_2;
                 const lobula_s16 x_part_4 = (lobula_s16)((lobula_s32)(lobula_max_s32(count_part_row[x], 0)) & 4095);

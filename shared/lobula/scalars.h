@@ -16,6 +16,13 @@
 #define LOBULA_PACKED LOBULA_HAS_LANES
 #endif
 
+/* 1 runs the loops that take 32 elements at a time. */
+#if defined(__GNUC__) && defined(__AVX2__)
+#define LOBULA_VECTORS 1
+#else
+#define LOBULA_VECTORS 0
+#endif
+
 /* A build may define this to place the busiest row loops in fast memory. */
 #ifndef LOBULA_HOT
 #define LOBULA_HOT
@@ -40,11 +47,12 @@
 /* No loop reads a row that it writes, so the compiler need not check for overlap. */
 #define LOBULA_PRAGMA(text) _Pragma(#text)
 #if defined(__clang__) && defined(__arm__) && !defined(__ARM_NEON)
-#define LOBULA_VECTORISE LOBULA_PRAGMA(clang loop unroll(disable))
+#define LOBULA_VECTORISE(width) LOBULA_PRAGMA(clang loop unroll(disable))
 #elif defined(__clang__)
-#define LOBULA_VECTORISE LOBULA_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(32) interleave_count(1))
+#define LOBULA_VECTORISE(width) \
+    LOBULA_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(width) interleave_count(1))
 #else
-#define LOBULA_VECTORISE
+#define LOBULA_VECTORISE(width)
 #endif
 #if defined(__GNUC__)
 #define LOBULA_UNROLL(times) LOBULA_PRAGMA(GCC unroll times)

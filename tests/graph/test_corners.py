@@ -6,12 +6,7 @@ import lobula
 from lobula.graph import Model, Shape, filter_bank, gather, interleave, top_k
 from lobula.graph.emit import emit
 from support.builds import SanitizedBuild, job
-from support.random_graphs import hard_case, results
-
-
-def checksum(g, grid):
-    row, column = g.iota(grid.shape)
-    return (grid * 2**grid.bits * ((row * 7 + column * 3) % 16 + 1)).sum() % 2**30
+from support.random_graphs import checksum, hard_case, results
 
 
 def corner(g):
@@ -24,7 +19,7 @@ def assert_c_agrees(define, folder):
     case = hard_case(model, 1, 22, 18, 4)
     wanted = results(lobula.Detector(model, 22, 18, engine="integer"), *case)
     assert len(set(wanted)) > 1
-    assert SanitizedBuild(model, source, packed=True).run(job(model, *case)) == wanted
+    assert SanitizedBuild(model, source, "packed").run(job(model, *case)) == wanted
 
 
 def test_folded_grids_repeat_their_edges(tmp_path):

@@ -41,7 +41,7 @@ def test_the_packed_builds_agree(tmp_path):
     model, source = bank(), tmp_path / "bank.c"
     source.write_text(emit(model))
     request = job(model, FRAMES, [33333] * 3, [{}] * 3)
-    for build in (SanitizedBuild(model, source, True, tmp_path), CortexM7Build(model, source, tmp_path)):
+    for build in (SanitizedBuild(model, source, "packed", tmp_path), CortexM7Build(model, source, tmp_path)):
         assert (np.array(build.run(request)) / 64 == [expected(frame) for frame in FRAMES]).all()
 
 

@@ -9,11 +9,16 @@ from pathlib import Path
 import numpy as np
 from unicorn import UC_ARCH_ARM, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
 
+from lobula.engines.library import best_cpu
 from support import ROOT
 from tools.build_firmware import loaded_segments
 
 HERE = Path(__file__).parent
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wshadow", "-Wpedantic", "-Werror", f"-I{ROOT / 'shared'}"]
+
+BODIES = {"plain": [], "packed": ["-DLOBULA_PACKED=1"]} | (
+    {"vector": ["-mavx2"]} if best_cpu() == "avx2" else {}
+)
 
 
 def job(model, frames, intervals, parameters):
@@ -32,16 +37,11 @@ def _rows(model, data):
 
 
 class SanitizedBuild:
-    """GCC with AddressSanitizer and UBSan, on the plain loops or on the packed ones with portable lanes."""
+    """GCC with AddressSanitizer and UBSan, on one of the loop bodies. The packed ones get portable lanes."""
 
-    def __init__(self, model, source, packed, folder=None):
-        self.model, self.program = model, (folder or source.parent) / f"{source.stem}-{int(packed)}"
-        flags = [
-            "-O0",
-            "-fsanitize=address,undefined",
-            "-fno-sanitize-recover=all",
-            f"-DLOBULA_PACKED={int(packed)}",
-        ]
+    def __init__(self, model, source, body, folder=None):
+        self.model, self.program = model, (folder or source.parent) / f"{source.stem}-{body}"
+        flags = ["-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", *BODIES[body]]
         command = ["gcc", *STRICT, *flags, f"-DMODEL=lobula_{model.c_name}", source, HERE / "run_job_host.c"]
         subprocess.run([*command, "-o", self.program], check=True)
 

@@ -1,6 +1,7 @@
 """Seeded random models that use every primitive, and hard frames to run them on."""
 
 import random
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,7 @@ from lobula.graph import (
     where,
     window,
 )
+from lobula.graph.covering import PAIRS, holds
 
 RANGES = [
     (0, 1),
@@ -70,25 +72,21 @@ def _define(g, seed, steps):
     # Checksums of the grids that nothing else uses, so that the rest stay free to fuse.
     used = {source for x in grids + scalars for source in x.fixed.inputs}
     for index, made in enumerate(x for x in grids + scalars if x.fixed not in used):
-        if not made.real.is_scalar:
-            row, column = g.iota(made.shape)
-            made = (made * ((row * 7 + column * 3) % 16 + 1)).sum()
-        g.output(**{f"sum_{index}": (made * 2**made.bits) % 2**30})
+        g.output(**{f"sum_{index}": checksum(g, made)})
     found, row, column = top_k(rng.choice(grids), 5)
     g.output(found=found, row=row, column=column)
 
 
-def _step(g, rng, a, b, c, scalars):
-    border, fold = rng.choice(["edge", "edge", "zero"]), rng.choice(["sum", "max", "min"])
-    near = partial(rng.randint, -2, 2)
+def checksum(g, made):
+    if not made.real.is_scalar:
+        row, column = g.iota(made.shape)
+        made = (made * ((row * 7 + column * 3) % 16 + 1)).sum()
+    return (made * 2**made.bits) % 2**30
+
+
+def _pointwise(rng, a, b, c, scalar):
     byte = a.fix(0).clip(0, 255)
-    can_shrink = max(a.shape.rows.cell, a.shape.columns.cell) <= 2
-
-    def strip():
-        _, place = g.iota(Shape(Extent(0, 1), Extent(a.shape.columns.cell, 16)))
-        return slide(place % 32 * scalars[0], scalars[1], scalars[2], a.shape)
-
-    choices = [
+    return [
         lambda: a + b,
         lambda: a - b,
         lambda: (byte + b).min(255),
@@ -108,10 +106,35 @@ def _step(g, rng, a, b, c, scalars):
         lambda: a > b,
         lambda: where(a >= b, c, a),
         lambda: where((a < b) | (a > c), a, b),
-        lambda: where(scalars[0] > 3, a, b),
+        lambda: where(scalar > 3, a, b),
+        lambda: a.clip(0, 255),
+        lambda: (
+            byte * rng.choice([1, 3, 64, -64, 65]) + (b + a).fix(0).clip(0, 255) * rng.choice([1, -2, 64])
+        ),
+        lambda: a * rng.randint(-70, 70) + b * rng.randint(-3, 64) - c,
+        lambda: (a * b).fix(-rng.choice([1, 4, 8, 15])),
+        lambda: (a + b).fix(-rng.choice([1, 6])),
+        lambda: a.aligned("mean_down", b),
+        lambda: where(a >= b, *rng.sample([c, 0], 2)),
+        lambda: table(a % 16, lambda v: 255 - v * v, 0),
+    ]
+
+
+def _step(g, rng, a, b, c, scalars):
+    border, fold = rng.choice(["edge", "edge", "zero"]), rng.choice(["sum", "max", "min"])
+    near = partial(rng.randint, -2, 2)
+    byte = a.fix(0).clip(0, 255)
+    can_shrink = max(a.shape.rows.cell, a.shape.columns.cell) <= 2
+
+    def strip():
+        _, place = g.iota(Shape(Extent(0, 1), Extent(a.shape.columns.cell, 16)))
+        return slide(place % 32 * scalars[0], scalars[1], scalars[2], a.shape)
+
+    choices = [
+        *_pointwise(rng, a, b, c, scalars[0]),
         lambda: a.divide(b, 2),
         lambda: sqrt(a, 1),
-        lambda: concave(a.fix(0).clip(0, 900), lambda v: 4 * np.log1p(v), 0),
+        lambda: concave((a % 1024).min(900), lambda v: 4 * np.log1p(v), 0),
         lambda: table(byte, lambda v: 300 * np.sin(v), 0),
         lambda: interpolate(a.clip(-100, 100), np.cos, 6, segments=32),
         lambda: a.delay(rng.randint(1, 3)),
@@ -132,6 +155,51 @@ def _step(g, rng, a, b, c, scalars):
         strip,
     ]
     return rng.choice(choices)()
+
+
+def narrow_model(seed, steps=70):
+    """Short loops over bytes and halves, which is all that the vector rules take."""
+    return Model(f"narrow-{seed}", partial(_define_narrow, seed=seed, steps=steps))
+
+
+def _define_narrow(g, seed, steps):
+    rng = random.Random(seed)
+    scalars = [
+        g.parameter(f"scalar_{index}", high, (low, high), "", "A scalar", bits=0)
+        for index, (low, high) in enumerate(RANGES[:-1])
+    ]
+    # Hashes of the frame fill each range, so that lanes meet their limits.
+    noise = g.frame * 251 + g.frame.delay() * 65_521 + g.frame.offset(1, 1) * 257
+    ranges = [*RANGES[:-1], (0, 160), (3, 100), (0, 2**15 - 1), (-4000, 9)]
+    grids = [((noise % 2 ** (high - low).bit_length()) + low).min(high).stored() for low, high in ranges]
+    grids += [g.frame, g.frame.delay()]
+
+    def expression(depth):
+        if not depth:
+            return rng.choice(grids).offset(0, rng.choice([0, 0, 1, -2]))
+        while True:
+            a = expression(depth - 1)
+            b, c = (
+                rng.choice([expression(0), expression(0), rng.choice(scalars), g.constant(rng.randint(0, 9))])
+                for _ in "bc"
+            )
+            made = rng.choice(_pointwise(rng, a, b, c, scalars[1]))()
+            made = replace(made, bits=0)
+            if holds(PAIRS, made.fixed):
+                return made
+
+    results = {}
+    for index in range(steps):
+        made = expression(rng.choice([1, 1, 2]))
+        if rng.random() < 0.3:
+            made = rng.choice([made, made * expression(0)]).reduce(rng.choice(["sum", "max", "min"])).stored()
+        elif rng.random() < 0.1:
+            made = made.pool("sum", rng.choice([4, 8, (1, 4)])).stored()
+        else:
+            made = made.stored()
+        grids += [made] if made.shape == g.frame.shape and rng.random() < 0.2 else []
+        results[f"sum_{index}"] = made
+    g.output(**{name: checksum(g, made) for name, made in results.items()})
 
 
 def hard_frames(seed, width, height, count):

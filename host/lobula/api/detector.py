@@ -12,11 +12,12 @@ from lobula.graph.node import Array
 from lobula.graph.trace import MAX_INTERVAL_US, MIN_INTERVAL_US
 
 _MICROSECONDS = 1_000_000
+_PIXEL = np.dtype(np.uint8)
 
 
 def check_frame(frame: Array, shape: tuple[int, int]) -> None:
     is_array = isinstance(frame, np.ndarray)
-    if not is_array or frame.dtype != np.uint8 or frame.shape != shape:
+    if not is_array or frame.dtype != _PIXEL or frame.shape != shape:
         given = f"{frame.dtype} of shape {frame.shape}" if is_array else type(frame).__name__
         raise InputError(f"a frame must be a uint8 array of shape {shape}, not {given}")
 
@@ -42,9 +43,10 @@ class Intervals:
                 f"time ran backwards, from {self._last_s} s to {time_s} s; reset() starts afresh"
             )
         else:
-            interval_us = round(min((time_s - self._last_s) * _MICROSECONDS, MAX_INTERVAL_US))
+            elapsed_us = (time_s - self._last_s) * _MICROSECONDS
+            interval_us = round(min(max(elapsed_us, MIN_INTERVAL_US), MAX_INTERVAL_US))
         self._last_s = time_s
-        return max(interval_us, MIN_INTERVAL_US)
+        return interval_us
 
 
 class Detector:

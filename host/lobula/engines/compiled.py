@@ -1,6 +1,7 @@
 """The generated C, through cffi, which releases the GIL for each step."""
 
 from collections.abc import Mapping, Sequence
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,9 @@ class CompiledEngine:
         self._memory = self._ffi.new("uint8_t[]", self.memory_bytes)
         self._parameters = self._ffi.new("int32_t[]", len(model.parameters))
         self._values = self._ffi.new("int32_t[]", model.value_count)
+        # Looked up once: at small sizes the call costs as much as the detector.
+        self._step, self._bytes = self._core.step, self._ffi.typeof("uint8_t[]")
+        self._unpack, self._buffer = Struct(f"{model.value_count}i").unpack, self._ffi.buffer(self._values)
         layers = self._core.layers
         self.layer_names = [self._ffi.string(layers[i].name).decode() for i in range(self._core.layer_count)]
         self.reset()
@@ -37,9 +41,9 @@ class CompiledEngine:
         self._parameters[0 : len(self._parameters)] = self._model.encode(parameters)
 
     def step(self, frame: Array, interval_us: int) -> Sequence[float]:
-        pixels = self._ffi.from_buffer("uint8_t[]", np.ascontiguousarray(frame))
-        self._core.step(self._state, pixels, interval_us, self._parameters, self._values)
-        return tuple(self._values)
+        pixels = self._ffi.from_buffer(self._bytes, np.ascontiguousarray(frame))
+        self._step(self._state, pixels, interval_us, self._parameters, self._values)
+        return self._unpack(self._buffer)
 
     def layer(self, name: str) -> Array:
         index = self.layer_names.index(name)

@@ -56,7 +56,7 @@ def compile_model(model: Model, cpu: str, folder: Path) -> Path:
 
 def load(model: Model) -> Any:
     """The model's `lobula_model`, built for the widest vectors that this processor has."""
-    name = library_name(model, _best_cpu())
+    name = library_name(model, best_cpu())
     if (MODEL_LIBRARIES / name).exists():
         return open_library(MODEL_LIBRARIES / name, model.c_name)
     # The hash does not cover which layers are named and kept, and a loaded library cannot be replaced.
@@ -64,7 +64,7 @@ def load(model: Model) -> Any:
     layers = [(layer, signal.bits, signal.fixed in kept) for layer, signal in model.trace.layers.items()]
     folder = _scratch() / f"{zlib.crc32(repr(layers).encode()):08x}"
     if not (folder / name).exists():
-        compile_model(model, _best_cpu(), folder)
+        compile_model(model, best_cpu(), folder)
     return open_library(folder / name, model.c_name)
 
 
@@ -85,7 +85,7 @@ def _opened(path: Path) -> Any:
 
 
 @cache
-def _best_cpu() -> str:
+def best_cpu() -> str:
     return "avx2" if IS_X86 and _opened(CPU_PROBE).lobula_has_avx2() else "baseline"
 
 

@@ -1,20 +1,24 @@
 """A rising, concave function, such as a logarithm, in a form that is cheap on every processor.
 
 A look-up is cheapest on Cortex-M7 but does not vectorise on a host. So the fixed-point function is the
-least of a few straight lines whose slopes are powers of two, and its table is filled from that very formula.
+least of a few straight lines whose slopes are powers of two, and its table is filled from the same lines.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from operator import add
 
 import numpy as np
 
 from lobula.graph.functions import MAX_TABLE, Function, exactly
-from lobula.graph.node import Detail, GraphError
+from lobula.graph.node import Array, Detail, GraphError
+from lobula.graph.pointwise import SHUFFLE_ENTRIES
 from lobula.graph.signal import Signal
 
 _SPARE_BITS = 2
+_BYTE = 255
 
 
 def concave(x: Signal, function: Function, bits: int) -> Signal:
@@ -34,17 +38,48 @@ def concave(x: Signal, function: Function, bits: int) -> Signal:
     heights = [np.max(fine - ramp) for ramp in ramps]
     excess = np.min([ramp + height for ramp, height in zip(ramps, heights, strict=True)], axis=0) - fine
     starts = [math.floor(height - excess.mean() + 0.5 + 1e-9) for height in heights]
-    entries = np.min([ramp + start for ramp, start in zip(ramps, starts, strict=True)], axis=0) >> _SPARE_BITS
+    lines = {shift: ramp + start for shift, ramp, start in zip(shifts, ramps, starts, strict=True)}
+    entries = np.min(list(lines.values()), axis=0) >> _SPARE_BITS
     if np.abs(entries - wanted).max() > 1:
         raise GraphError("this function is too far from a few straight lines at these bits: use table")
 
     place = replace(x, bits=0)
-    lines = (
-        replace(place.fix(-shift, down=True), bits=0) + start
-        for shift, start in zip(shifts, starts, strict=True)
+    formula = reduce(add, _rises(place, lines)).fix(-_SPARE_BITS, down=True)
+    return Signal(x.graphs, exactly(x, function).real, _tabulated(place, formula, entries).fixed, bits)
+
+
+def _rises(x: Signal, lines: dict[int, Array]) -> Iterator[Signal]:
+    """Terms that add up to the least of the lines. Each spans so little of x that it needs only bytes."""
+    curve = np.min(list(lines.values()), axis=0)
+    places = np.arange(len(curve))
+    flattest = np.max([np.where(line == curve, shift, min(lines)) for shift, line in lines.items()], axis=0)
+    on_step = places % 2 ** np.maximum(flattest, 0) == 0
+    first, top = 0, x.fixed.high
+    while first < top:
+        shift = int(flattest[first])
+        reach = _BYTE << shift if shift >= 0 else SHUFFLE_ENTRIES - 1
+        ends = np.flatnonzero(on_step & (flattest > shift) & (places <= reach))
+        last = int(ends[np.argmax(flattest[ends])]) if top > reach and len(ends) else top
+        floor = int(curve[first]) if first else 0
+
+        coarse = max(shift, 0)
+        index = replace(x.fix(-coarse, down=True), bits=0).min(max(last >> coarse, _BYTE)).min(last >> coarse)
+        rise = (index - (first >> coarse)).rectified() * (1 << coarse - shift) + (int(curve[first]) - floor)
+        for flatter in range(shift + 1, max(lines) + 1):
+            # Above the knee, a mean with it halves the slope, and so turns one line into the next.
+            knee = int(2 * lines[flatter][0] - lines[flatter - 1][0]) - 1 - floor
+            if knee + 1 < rise.fixed.high:
+                rise = rise.min(rise.aligned("mean_up", knee))
+        yield (
+            _tabulated(index, rise, curve[: last + 1])
+            if not first and last < SHUFFLE_ENTRIES and not coarse
+            else rise
+        )
+        first = last
+
+
+def _tabulated(index: Signal, formula: Signal, entries: Array) -> Signal:
+    detail = Detail(table=tuple(entries.tolist()))
+    return replace(
+        formula, fixed=index.graphs.fixed.pointwise("tabulated", index.fixed, formula.fixed, detail=detail)
     )
-    formula = reduce(Signal.min, lines).fix(-_SPARE_BITS, down=True)
-    fixed = x.graphs.fixed.pointwise(
-        "tabulated", x.fixed, formula.fixed, detail=Detail(table=tuple(entries.tolist()))
-    )
-    return Signal(x.graphs, exactly(x, function).real, fixed, bits)

@@ -54,6 +54,7 @@ def _banner(unit: Unit) -> list[str]:
         *(['#include "lobula/filters.h"'] if any(node.op == "filter_bank" for node in model.nodes) else []),
         '#include "lobula/lanes.h"',
         '#include "lobula/rows.h"',
+        '#include "lobula/vectors.h"',
     ]
 
 

@@ -1,30 +1,28 @@
 """Prints a loop's body four elements at a time, choosing the cheapest of `lane_rules` for each node."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 
 from lobula.graph.c_text import S16, S64, CType, block, literal, plus, type_of
-from lobula.graph.emit_plain import Plain, fold, identity
-from lobula.graph.lane_rules import (
+from lobula.graph.covering import (
     BYTES,
     HALVES,
     PAIRS,
     SPLIT,
     WIDE,
     WORDS,
+    Conversion,
+    Covering,
     Lanes,
     Rule,
-    comparing,
-    conversion,
     holds,
     is_short_product,
-    rules,
-    splat,
 )
+from lobula.graph.emit_plain import Plain, fold, identity
+from lobula.graph.lane_rules import comparing, conversion, rules, splat
 from lobula.graph.node import Node
 from lobula.graph.stages import operands
 
-_IMPOSSIBLE = 10**9
 _PLAIN_COSTS = {"where": 2, "at_least": 2, "max": 2, "min": 2, "excess": 2, "distance": 3, "gather": 6}
 
 
@@ -33,18 +31,14 @@ def plain_cost(node: Node) -> int:
     return 4 * _PLAIN_COSTS.get(node.op, 1)
 
 
-class Packed:
+class Packed(Covering):
+    word = "uint32_t"
+
     def __init__(self, plain: Plain) -> None:
-        self._plain, self._names = plain, plain.names
-        self.before: list[str] = []
-        self.lines: list[str] = []
-        self.after: list[str] = []
+        super().__init__(plain)
         self.cursors: list[str] = []  # declarations, for the start of the row
         self.step_advances: list[str] = []  # for cursors that move once after all unrolled groups
         self._advances: list[str] = []  # for those that move after each group
-        self.cost = 0
-        self._made: dict[tuple[Node, str], Lanes] = {}
-        self._best = cache(self._cheapest)
 
     def store(self, node: Node, pointer: str) -> None:
         element = type_of(node)
@@ -73,8 +67,7 @@ class Packed:
         return [*self.lines, *self._advances, "LOBULA_END_GROUP;"]
 
     def fold(self, sink: Node, total_type: CType, total: str) -> None:
-        rule = min(self._folds(sink, total_type, total), key=self._total)
-        self.lines += self._applied(rule)
+        self._state(self._folds(sink, total_type, total))
 
     def fold_twos(self, sink: Node, total_type: CType, pointer: str) -> None:
         """Pool into cells two wide: a group finishes its part of two cells."""
@@ -122,11 +115,6 @@ class Packed:
                 if is_short_product(value) and self._is_private(value):
                     yield Rule(WIDE, 2, tuple((factor, form) for factor in value.inputs), dot)
 
-    def _byte_terms(self, node: Node) -> list[Node]:
-        if node.op == "add" and self._is_private(node) and not holds(BYTES, node):
-            return [term for source in node.inputs for term in self._byte_terms(source)]
-        return [node]
-
     def _extreme(self, sink: Node, total_type: CType, total: str, form: str, template: str) -> Rule:
         """Each lane keeps its own extreme; they meet after the loop."""
 
@@ -141,26 +129,8 @@ class Packed:
 
         return Rule(WIDE, 2 * WORDS[form], ((sink.inputs[0], form),), build, repeats_operands=True)
 
-    def lanes(self, node: Node, form: str, bound: bool = False) -> Lanes:
-        """C for four elements of a node in this form; `bound` asks for variables, not expressions."""
-        if node.is_scalar:
-            return self._uniform(node, form)
-        if (node, form) not in self._made:
-            made = [have for have in WORDS if (node, have) in self._made]
-            rule = min(self._conversions(node, form, made), key=lambda r: r.cost, default=None)
-            lanes = self._applied(rule or self._best(node, form)[1])
-            if not (bound or self._is_reused(node) or node in self._plain.unit.named):
-                return lanes
-            local = type_of(node).local if form == WIDE else "uint32_t"
-            stem = f"{self._plain.unit.model.layer_of[node]}_{form}"
-            names = [self._names((node, form, place), f"{stem}{place}") for place in range(len(lanes))]
-            self.lines += [f"const {local} {name} = {text};" for name, text in zip(names, lanes, strict=True)]
-            self._made[node, form] = names
-        return self._made[node, form]
-
-    def _applied(self, rule: Rule) -> Lanes:
-        self.cost += rule.cost
-        return rule.build(*(self.lanes(node, form, rule.repeats_operands) for node, form in rule.needs))
+    def _conversion(self, node: Node, have: str, want: str) -> Conversion | None:
+        return conversion(node, have, want)
 
     def _uniform(self, node: Node, form: str) -> Lanes:
         text = self._plain.value(node)
@@ -169,38 +139,6 @@ class Packed:
         elif form != WIDE:
             text = f"lobula_{'four' if form == BYTES else 'two'}({text})"
         return [text] * WORDS[form]
-
-    def _is_reused(self, node: Node) -> bool:
-        return node in self._plain.shared or self._plain.is_loaded(node)
-
-    def _is_private(self, node: Node) -> bool:
-        return node in self._plain.inside and node not in self._plain.shared
-
-    def _total(self, rule: Rule) -> int:
-        return rule.cost + sum(self._best(node, form)[0] for node, form in rule.needs if not node.is_scalar)
-
-    def _cheapest(self, node: Node, form: str) -> tuple[int, Rule]:
-        """The best rule, and its cost with all that it needs. A shared node is computed in one form only."""
-        priced = [(self._total(rule), rule) for rule in self._direct(node)]
-        if node in self._plain.shared and not self._plain.is_loaded(node):
-            priced = [(0, min(priced, key=lambda offer: offer[0] + WORDS[offer[1].form])[1])]
-        best: dict[str, tuple[int, Rule]] = {}
-        for cost, rule in sorted(priced, key=lambda offer: -offer[0]):
-            best[rule.form] = cost, rule
-        for target in [*WORDS] * 2:
-            for rule in self._conversions(node, target, list(best)):
-                cost = best[rule.needs[0][1]][0] + rule.cost
-                if cost < best.get(target, (_IMPOSSIBLE,))[0]:
-                    best[target] = cost, rule
-        return best[form]
-
-    def _conversions(self, node: Node, form: str, available: list[str]) -> Iterator[Rule]:
-        for have in available:
-            found = conversion(node, have, form) if have != form and holds(form, node) else None
-            if found:
-                yield Rule(
-                    form, found[0], ((node, have),), found[1], repeats_operands=WORDS[have] <= WORDS[form]
-                )
 
     def _direct(self, node: Node) -> Iterator[Rule]:
         plain = self._plain

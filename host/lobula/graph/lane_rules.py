@@ -1,40 +1,31 @@
 """The ways to compute four neighbouring elements with the Cortex-M7's packed instructions.
 
-Four elements take one of four forms. Each rule offers a form for a node, at a cost in instructions,
-given its operands in stated forms. `emit_packed` picks the cheapest; shared/lobula/lanes.h has the C.
+A word is 32 bits. SPLIT holds elements (0, 2) and (1, 3), and PAIRS holds (0, 1) and (2, 3).
+shared/lobula/lanes.h has the C.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
-from lobula.graph.c_text import S16, S32, U8, U16
+from lobula.graph.c_text import S32
+from lobula.graph.covering import (
+    BYTES,
+    HALVES,
+    SPLIT,
+    WIDE,
+    WORDS,
+    Conversion,
+    Inside,
+    Lanes,
+    Rule,
+    holds,
+    is_short_product,
+    lane_kind,
+    lanewise,
+    scaled,
+)
 from lobula.graph.node import Node
-
-BYTES = "bytes"  # one word of four unsigned bytes
-SPLIT = "split"  # two words of 16-bit lanes: elements (0, 2) and (1, 3), as bytes unpack
-PAIRS = "pairs"  # two words of 16-bit lanes: elements (0, 1) and (2, 3), as in memory
-WIDE = "wide"  # four plain integers
-HALVES = (SPLIT, PAIRS)
-WORDS = {BYTES: 1, SPLIT: 2, PAIRS: 2, WIDE: 4}
-
-Lanes = list[str]
-Inside = Callable[[Node], bool]
-
-
-@dataclass(frozen=True)
-class Rule:
-    form: str
-    cost: int
-    needs: tuple[tuple[Node, str], ...]
-    build: Callable[..., Lanes]
-    repeats_operands: bool = False
-
-
-def holds(form: str, *nodes: Node) -> bool:
-    kinds = {BYTES: (U8,), SPLIT: (S16, U16), PAIRS: (S16, U16)}.get(form)
-    return kinds is None or all(any(node.fits(kind.low, kind.high) for kind in kinds) for node in nodes)
 
 
 def splat(form: str, value: int) -> str:
@@ -46,7 +37,7 @@ def _half(form: str, lane: int) -> tuple[int, int]:
     return (lane % 2, lane // 2) if form == SPLIT else (lane // 2, lane % 2)
 
 
-def conversion(node: Node, have: str, want: str) -> tuple[int, Callable[[Lanes], Lanes]] | None:
+def conversion(node: Node, have: str, want: str) -> Conversion | None:
     if have in HALVES and want in HALVES:
         return 2, lambda w: [f"lobula_bottoms({w[0]}, {w[1]})", f"lobula_tops({w[0]}, {w[1]})"]
     if have in HALVES and want == WIDE:
@@ -56,27 +47,13 @@ def conversion(node: Node, have: str, want: str) -> tuple[int, Callable[[Lanes],
     if have == WIDE and want in HALVES:
         order = ((0, 2), (1, 3)) if want == SPLIT else ((0, 1), (2, 3))
         return 2, lambda v: [f"lobula_bottoms((uint32_t){v[a]}, (uint32_t){v[b]})" for a, b in order]
-    direct: dict[tuple[str, str], tuple[int, Callable[[Lanes], Lanes]]] = {
+    direct: dict[tuple[str, str], Conversion] = {
         (BYTES, SPLIT): (2, lambda w: [f"lobula_even({w[0]})", f"lobula_odd({w[0]})"]),
         (SPLIT, BYTES): (1, lambda w: [f"({w[0]} | {w[1]} << 8)"]),
         (BYTES, WIDE): (4, lambda w: [f"lobula_byte({w[0]}, {lane})" for lane in range(4)]),
         (WIDE, BYTES): (3, lambda v: [f"lobula_bytes({', '.join(v)})"]),
     }
     return direct.get((have, want))
-
-
-def _lanewise(form: str, cost: int, template: str, *nodes: Node) -> Rule:
-    def build(*operands: Lanes) -> Lanes:
-        return [template.format(*words) for words in zip(*operands, strict=True)]
-
-    repeats = any(template.count(f"{{{place}}}") > 1 for place in range(len(nodes)))
-    return Rule(form, cost * WORDS[form], tuple((node, form) for node in nodes), build, repeats)
-
-
-def lane_kind(form: str, *nodes: Node) -> str | None:
-    """The one kind of lane, as the instructions name it, in which all of these can be compared."""
-    kinds = (U8,) if form == BYTES else (U16, S16)
-    return next((k.suffix for k in kinds if all(node.fits(k.low, k.high) for node in nodes)), None)
 
 
 # Operation: {lane kind: (instructions a word, C)}
@@ -134,14 +111,14 @@ def _in_form(node: Node, form: str, inside: Inside) -> Iterator[Rule]:
     unsigned = min(node.low, a.low, b.low) >= 0  # then no carry or borrow can cross a lane
     if node.op in _COMPARING:
         if found := comparing(node.op, form, a, b):
-            yield _lanewise(form, *found, a, b)
+            yield lanewise(form, *found, a, b)
         if node.op == "min" and form == BYTES and b.fits(255, 255) and a.op == "add" and inside(a):
-            yield _lanewise(form, 1, "lobula_uqadd8({0}, {1})", *a.inputs)
+            yield lanewise(form, 1, "lobula_uqadd8({0}, {1})", *a.inputs)
     elif node.op in ("copy", "state"):
-        yield _lanewise(form, 0, "{0}", a)
+        yield lanewise(form, 0, "{0}", a)
     elif node.op in ("add", "sub"):
         yield from _sums(node, form, unsigned, inside)
-    elif scaling := _scaling(node):
+    elif scaling := scaled(node):
         needs = (scaling[0], form), (scaling[1], WIDE)
         yield Rule(form, WORDS[form], needs, lambda w, k: [f"({word} * (uint32_t){k[0]})" for word in w])
         bits = scaling[1].low.bit_length() - 1
@@ -152,19 +129,11 @@ def _in_form(node: Node, form: str, inside: Inside) -> Iterator[Rule]:
     elif node.op == "shift":
         yield from _shifts(node, form)
     elif node.op == "low_bits":
-        yield _lanewise(form, 1, f"({{0}} & {splat(form, int(node.detail.value))})", a)
+        yield lanewise(form, 1, f"({{0}} & {splat(form, int(node.detail.value))})", a)
     elif node.op == "at_least" and (kind := lane_kind(form, a, b)):
-        yield _lanewise(form, 2, f"lobula_pick_{kind}({{0}}, {{1}}, {splat(form, 1)}, 0u)", a, b)
+        yield lanewise(form, 2, f"lobula_pick_{kind}({{0}}, {{1}}, {splat(form, 1)}, 0u)", a, b)
     elif node.op == "where":
         yield from _choices(node, form, inside)
-
-
-def _scaling(node: Node) -> tuple[Node, Node] | None:
-    """The grid and the scalar of a product that one plain multiply does in every lane."""
-    if node.op != "mul" or min(factor.low for factor in node.inputs) < 0:
-        return None
-    grid, factor = sorted(node.inputs, key=lambda factor: factor.is_scalar)
-    return (grid, factor) if factor.is_scalar else None
 
 
 def _unpacked_shifted(bits: int, words: Lanes) -> Lanes:
@@ -181,13 +150,13 @@ def _scaled_sum(factor: Node, words: Lanes, k: Lanes, totals: Lanes) -> Lanes:
 def _sums(node: Node, form: str, unsigned: bool, inside: Inside) -> Iterator[Rule]:
     a, b = node.inputs
     if unsigned:
-        yield _lanewise(form, 1, "({0} + {1})" if node.op == "add" else "({0} - {1})", a, b)
+        yield lanewise(form, 1, "({0} + {1})" if node.op == "add" else "({0} - {1})", a, b)
         for term, rest in ((a, b), (b, a)) if node.op == "add" else ():
-            if inside(term) and holds(form, term) and (scaling := _scaling(term)):
+            if inside(term) and holds(form, term) and (scaling := scaled(term)):
                 needs = (scaling[0], form), (scaling[1], WIDE), (rest, form)
                 yield Rule(form, WORDS[form], needs, partial(_scaled_sum, scaling[1]))
     elif form != BYTES:
-        yield _lanewise(form, 1, f"lobula_s{node.op}16({{0}}, {{1}})", a, b)
+        yield lanewise(form, 1, f"lobula_s{node.op}16({{0}}, {{1}})", a, b)
     if node.op == "add" and form == SPLIT:
         for total, narrow in ((a, b), (b, a)):
             yield Rule(
@@ -204,10 +173,10 @@ def _shifts(node: Node, form: str) -> Iterator[Rule]:
     lane_bits = 8 if form == BYTES else 16
     mask = splat(form, (1 << max(lane_bits - bits, 0)) - 1)
     if bits < lane_bits and a.low >= 0:
-        yield _lanewise(form, 1, f"({{0}} >> {bits} & {mask})", a)
+        yield lanewise(form, 1, f"({{0}} >> {bits} & {mask})", a)
     elif bits < lane_bits and form != BYTES:
         lifted = f"({{0}} ^ 0x80008000u) >> {bits} & {mask}"
-        yield _lanewise(form, 3, f"lobula_ssub16({lifted}, {splat(form, 0x8000 >> bits)})", a)
+        yield lanewise(form, 3, f"lobula_ssub16({lifted}, {splat(form, 0x8000 >> bits)})", a)
     elif bits == 16 and form != BYTES:
         order = ((0, 2), (1, 3)) if form == SPLIT else ((0, 1), (2, 3))
         yield Rule(
@@ -229,8 +198,8 @@ def _choices(node: Node, form: str, inside: Inside) -> Iterator[Rule]:
         yield Rule(form, cost * WORDS[form], ((flag, WIDE), (a, form), (b, form)), masked)
         return
     if flag.op == "at_least" and inside(flag) and (kind := lane_kind(form, *flag.inputs)):
-        yield _lanewise(form, 2, f"lobula_pick_{kind}({{0}}, {{1}}, {{2}}, {{3}})", *flag.inputs, a, b)
-    yield _lanewise(form, 2, f"lobula_pick_{lane_kind(form, flag)}(0u, {{0}}, {{2}}, {{1}})", flag, a, b)
+        yield lanewise(form, 2, f"lobula_pick_{kind}({{0}}, {{1}}, {{2}}, {{3}})", *flag.inputs, a, b)
+    yield lanewise(form, 2, f"lobula_pick_{lane_kind(form, flag)}(0u, {{0}}, {{2}}, {{1}})", flag, a, b)
 
 
 def _saturations(node: Node, inside: Inside) -> Iterator[Rule]:
@@ -243,11 +212,7 @@ def _saturations(node: Node, inside: Inside) -> Iterator[Rule]:
         bits = value.detail.value if value.op == "shift" and inside(value) else 0
         source = value.inputs[0] if bits else value
         if source.fits(S32.low, S32.high) and bits < 32:
-            yield _lanewise(WIDE, 1, f"lobula_min_s32(lobula_max_s32({{0}} >> {bits}, 0), {top})", source)
-
-
-def is_short_product(node: Node) -> bool:
-    return node.op == "mul" and all(factor.fits(S16.low, S16.high) for factor in node.inputs)
+            yield lanewise(WIDE, 1, f"lobula_min_s32(lobula_max_s32({{0}} >> {bits}, 0), {top})", source)
 
 
 def _products(node: Node, inside: Inside) -> Iterator[Rule]:

@@ -11,6 +11,8 @@ from lobula.graph.node import Array, Detail, Node
 
 Interval = tuple[int, int]
 
+SHUFFLE_ENTRIES = 16  # a table of this many bytes is one vector instruction
+
 
 @dataclass(frozen=True)
 class Pointwise:

@@ -13,7 +13,7 @@ from lobula.errors import InputError
 
 BUILT = Path(__file__).resolve().parents[1] / "_built"
 INCLUDE = BUILT / "include"
-DETECTOR_HEADERS = ("detector.h", "filters.h", "lanes.h", "rows.h", "scalars.h")
+DETECTOR_HEADERS = ("detector.h", "filters.h", "lanes.h", "rows.h", "scalars.h", "vectors.h")
 LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 WARNINGS = ("-Wall", "-Wextra", "-Wshadow", "-Werror")
 

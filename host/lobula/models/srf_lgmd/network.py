@@ -91,8 +91,8 @@ def srf_lgmd(g: Trace, variant: Variant) -> None:
 
 def faded(older: Signal) -> Signal:
     """Times psi(1) / psi(0), which is 0.043. In fixed point it is 3/64, which needs no more than bytes."""
-    three_quarters = older.aligned("mean_down", older // 2)
-    return (older * (PSI[1] / PSI[0])).computed_as((three_quarters + 8) // 16)
+    three_quarters = older.aligned("mean_down", older.aligned("mean_down", 32))  # plus 8, to round
+    return (older * (PSI[1] / PSI[0])).computed_as(three_quarters // 16)
 
 
 def medulla(g: Trace, lamina: Signal, polarity: Signal, synapses: Synapses, variant: Variant) -> Signal:

@@ -1,0 +1,78 @@
+/* 32 bytes, or 16 halves, in one AVX2 word: what generated loops need besides Intel's own intrinsics. */
+#ifndef LOBULA_VECTORS_H
+#define LOBULA_VECTORS_H
+
+#include "scalars.h"
+
+#if LOBULA_VECTORS
+#include <immintrin.h>
+
+typedef __m256i lobula_vector;
+typedef int32_t lobula_words __attribute__((vector_size(32)));
+
+LOBULA_INLINE lobula_vector lobula_get(const void *at) { return _mm256_loadu_si256(at); }
+LOBULA_INLINE void lobula_put(void *at, lobula_vector word) { _mm256_storeu_si256(at, word); }
+
+/* Halves 0-7 and 16-23, which is how bytes unpack. */
+LOBULA_INLINE lobula_vector lobula_get_split(const void *at) {
+    const lobula_vector low = _mm256_castsi128_si256(_mm_loadu_si128(at));
+    return _mm256_inserti128_si256(low, _mm_loadu_si128((const void *)((const int16_t *)at + 16)), 1);
+}
+
+/* Volatile, or the compiler joins these stores with others by dearer permutations. */
+LOBULA_INLINE void lobula_put_split(void *at, lobula_vector word) {
+    typedef volatile long long half __attribute__((vector_size(16), may_alias, aligned(1)));
+    ((half *)at)[0] = _mm256_castsi256_si128(word);
+    ((half *)at)[2] = _mm256_extracti128_si256(word, 1);
+}
+
+/* Swaps bytes 8-15 with 16-23. */
+LOBULA_INLINE lobula_vector lobula_crossed(lobula_vector word) { return _mm256_permute4x64_epi64(word, 0xD8); }
+
+LOBULA_INLINE lobula_vector lobula_all_8(int32_t value) { return _mm256_set1_epi8((char)value); }
+LOBULA_INLINE lobula_vector lobula_all_16(int32_t value) { return _mm256_set1_epi16((short)value); }
+#define LOBULA_SIXTEEN(...) _mm256_broadcastsi128_si256((__m128i)(lobula_sixteen){__VA_ARGS__})
+typedef uint8_t lobula_sixteen __attribute__((vector_size(16)));
+
+LOBULA_INLINE lobula_vector lobula_mean_down_epu8(lobula_vector a, lobula_vector b) {
+    return ~_mm256_avg_epu8(~a, ~b);
+}
+
+LOBULA_INLINE lobula_vector lobula_mean_down_epu16(lobula_vector a, lobula_vector b) {
+    return ~_mm256_avg_epu16(~a, ~b);
+}
+
+/* In each half, its low byte times `p` plus its high byte times `q`. */
+LOBULA_INLINE lobula_vector lobula_weighed(lobula_vector bytes, int32_t p, int32_t q) {
+    return _mm256_maddubs_epi16(bytes, lobula_all_16((p & 0xFF) | (q & 0xFF) << 8));
+}
+
+/* Sums of neighbouring bytes: in every 32-bit lane, or in every other one. */
+LOBULA_INLINE lobula_vector lobula_sums_of_4(lobula_vector bytes) {
+    return _mm256_madd_epi16(lobula_weighed(bytes, 1, 1), lobula_all_16(1));
+}
+
+LOBULA_INLINE lobula_vector lobula_sums_of_8(lobula_vector bytes) {
+    return _mm256_sad_epu8(bytes, _mm256_setzero_si256());
+}
+
+/* Folds all lanes of a word into one number. */
+#define LOBULA_FOLD(name, instruction, type)                                                           \
+    LOBULA_INLINE type lobula_##name##_lanes(lobula_vector word) {                                     \
+        __m128i r = _mm_##instruction(_mm256_castsi256_si128(word), _mm256_extracti128_si256(word, 1)); \
+        r = _mm_##instruction(r, _mm_srli_si128(r, 8));                                                \
+        r = _mm_##instruction(r, _mm_srli_si128(r, 4));                                                \
+        if (sizeof(type) < 4) r = _mm_##instruction(r, _mm_srli_si128(r, 2));                          \
+        if (sizeof(type) < 2) r = _mm_##instruction(r, _mm_srli_si128(r, 1));                          \
+        return (type)_mm_cvtsi128_si32(r);                                                             \
+    }
+LOBULA_FOLD(sum, add_epi32, int32_t)
+LOBULA_FOLD(max_epu8, max_epu8, uint8_t)
+LOBULA_FOLD(min_epu8, min_epu8, uint8_t)
+LOBULA_FOLD(max_epu16, max_epu16, uint16_t)
+LOBULA_FOLD(min_epu16, min_epu16, uint16_t)
+LOBULA_FOLD(max_epi16, max_epi16, int16_t)
+LOBULA_FOLD(min_epi16, min_epi16, int16_t)
+
+#endif
+#endif
