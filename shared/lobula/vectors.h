@@ -13,17 +13,22 @@ typedef int32_t lobula_words __attribute__((vector_size(32)));
 LOBULA_INLINE lobula_vector lobula_get(const void *at) { return _mm256_loadu_si256(at); }
 LOBULA_INLINE void lobula_put(void *at, lobula_vector word) { _mm256_storeu_si256(at, word); }
 
+/* Also asks the cache for what lies `ahead` bytes on, which need not exist. */
+LOBULA_INLINE lobula_vector lobula_get_ahead(const void *at, int32_t ahead) {
+    __builtin_prefetch((const void *)((uintptr_t)at + (uintptr_t)ahead));
+    return lobula_get(at);
+}
+
 /* Halves 0-7 and 16-23, which is how bytes unpack. */
 LOBULA_INLINE lobula_vector lobula_get_split(const void *at) {
     const lobula_vector low = _mm256_castsi128_si256(_mm_loadu_si128(at));
     return _mm256_inserti128_si256(low, _mm_loadu_si128((const void *)((const int16_t *)at + 16)), 1);
 }
 
-/* Volatile, or the compiler joins these stores with others by dearer permutations. */
 LOBULA_INLINE void lobula_put_split(void *at, lobula_vector word) {
-    typedef volatile long long half __attribute__((vector_size(16), may_alias, aligned(1)));
-    ((half *)at)[0] = _mm256_castsi256_si128(word);
-    ((half *)at)[2] = _mm256_extracti128_si256(word, 1);
+    _mm_storeu_si128(at, _mm256_castsi256_si128(word));
+    _mm_storeu_si128((void *)((int16_t *)at + 16), _mm256_extracti128_si256(word, 1));
+    __asm__ volatile("" ::: "memory"); /* or the compiler joins these stores to the next by dearer permutations */
 }
 
 /* Swaps bytes 8-15 with 16-23. */
@@ -33,6 +38,10 @@ LOBULA_INLINE lobula_vector lobula_all_8(int32_t value) { return _mm256_set1_epi
 LOBULA_INLINE lobula_vector lobula_all_16(int32_t value) { return _mm256_set1_epi16((short)value); }
 #define LOBULA_SIXTEEN(...) _mm256_broadcastsi128_si256((__m128i)(lobula_sixteen){__VA_ARGS__})
 typedef uint8_t lobula_sixteen __attribute__((vector_size(16)));
+
+LOBULA_INLINE lobula_vector lobula_count_from(int32_t first) {
+    return _mm256_add_epi16(lobula_all_16(first), _mm256_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+}
 
 LOBULA_INLINE lobula_vector lobula_mean_down_epu8(lobula_vector a, lobula_vector b) {
     return ~_mm256_avg_epu8(~a, ~b);
@@ -66,13 +75,19 @@ LOBULA_INLINE lobula_vector lobula_sums_of_8(lobula_vector bytes) {
         if (sizeof(type) < 2) r = _mm_##instruction(r, _mm_srli_si128(r, 1));                          \
         return (type)_mm_cvtsi128_si32(r);                                                             \
     }
-LOBULA_FOLD(sum, add_epi32, int32_t)
+LOBULA_FOLD(sum_s32, add_epi32, int32_t)
 LOBULA_FOLD(max_epu8, max_epu8, uint8_t)
 LOBULA_FOLD(min_epu8, min_epu8, uint8_t)
 LOBULA_FOLD(max_epu16, max_epu16, uint16_t)
 LOBULA_FOLD(min_epu16, min_epu16, uint16_t)
 LOBULA_FOLD(max_epi16, max_epi16, int16_t)
 LOBULA_FOLD(min_epi16, min_epi16, int16_t)
+
+LOBULA_INLINE int64_t lobula_sum_s64_lanes(lobula_vector word) {
+    const lobula_vector low = _mm256_cvtepi32_epi64(_mm256_castsi256_si128(word));
+    const lobula_vector sums = _mm256_add_epi64(low, _mm256_cvtepi32_epi64(_mm256_extracti128_si256(word, 1)));
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
 
 #endif
 #endif

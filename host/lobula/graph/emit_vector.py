@@ -1,9 +1,9 @@
 """Prints a loop's body 32 elements at a time, choosing the cheapest of `vector_rules` for each node."""
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 
-from lobula.graph.c_text import S16, S64, CType, plus, type_of
+from lobula.graph.c_text import S16, S32, S64, CType, plus, type_of
 from lobula.graph.covering import (
     BYTES,
     HALVES,
@@ -20,10 +20,15 @@ from lobula.graph.covering import (
     lane_kind,
 )
 from lobula.graph.emit_plain import fold, identity
-from lobula.graph.node import Node
+from lobula.graph.node import MAX_SIDE, Node
 from lobula.graph.vector_rules import LANE_NAMES, ZERO, conversion, rules, splat
 
 GROUP = 32
+_LANES = 8  # of 32 bits, which share a sum
+
+
+def _same(form: str, value: str) -> Lanes:
+    return [splat(form, value)] * WORDS[form]
 
 
 class Vector(Covering):
@@ -45,9 +50,10 @@ class Vector(Covering):
         """Each lane keeps its own sum or extreme; they meet after the loop."""
         lanes, (value,) = self._names((sink, "vector"), f"{total}_lanes"), sink.inputs
         if sink.detail.fold == "sum":
-            if total_type is S64:
+            terms = value.shape.columns.at(MAX_SIDE) // _LANES + 1
+            if total_type is S64 and not value.fits(S32.low // terms + 1, S32.high // terms):
                 raise UncoveredError
-            start, meeting = ZERO, f"lobula_sum_lanes({lanes})"
+            start, meeting = ZERO, f"lobula_sum_{total_type.suffix}_lanes({lanes})"
             self._state(self._sums(value, lanes))
         else:
             forms = (BYTES,) if holds(BYTES, value) else HALVES
@@ -99,12 +105,16 @@ class Vector(Covering):
         return conversion(have, want)
 
     def _uniform(self, node: Node, form: str) -> Lanes:
-        return [splat(form, self._plain.value(node))] * WORDS[form]
+        return _same(form, self._plain.value(node))
 
     def _direct(self, node: Node) -> Iterator[Rule]:
         if self._plain.is_loaded(node):
             yield from self._loads(node)
-        elif node.op not in ("iota", "gather"):
+        elif node.op == "iota" and node.detail.value:
+            yield Rule(PAIRS, 2, (), lambda: [f"lobula_count_from((int32_t){plus('x', n)})" for n in (0, 16)])
+        elif node.op == "iota":
+            yield from (Rule(f, 0, (), partial(_same, f, "y")) for f in (BYTES, *HALVES) if holds(f, node))
+        elif node.op != "gather":
             yield from rules(node, self._is_private)
 
     def _loads(self, node: Node) -> Iterator[Rule]:
@@ -114,7 +124,11 @@ class Vector(Covering):
             return [f"lobula_{function}({plus(f'{pointer} + {index}', shift + start)})" for start in starts]
 
         size = type_of(owner).size if self._plain.stride(node) == 1 else 0
-        if size == 1:
+        if size == 1 and owner.op == "frame" and node.op == "sample":
+            # Rows that are read side by side defeat the processor's own prefetching.
+            ahead = f"{2 * node.detail.cell[0]} * width"
+            yield Rule(BYTES, 0, (), lambda: [f"lobula_get_ahead({pointer} + {index}, {ahead})"])
+        elif size == 1:
             yield Rule(BYTES, 0, (), lambda: load("get", 0))
         elif size == 2:
             yield Rule(PAIRS, 0, (), lambda: load("get", 0, 16))
