@@ -655,14 +655,14 @@ LOBULA_HOT LOBULA_PASS void pass_binned(const state *s, const uint8_t *frame) {
             if (columns >= 32) {
                 ptrdiff_t x = 0;
                 LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
-                    const lobula_vector binned_bytes0 = lobula_get(positive_part_row + x * 1);
-                    const lobula_vector binned_bytes0_2 = lobula_get(positive_part_row_2 + x * 1);
-                    const lobula_vector binned_bytes0_3 = lobula_get(positive_part_row_3 + x * 1);
-                    const lobula_vector binned_bytes0_4 = lobula_get(positive_part_row_4 + x * 1);
-                    const lobula_vector binned_bytes0_5 = lobula_get(positive_part_row_5 + x * 1);
-                    const lobula_vector binned_bytes0_6 = lobula_get(positive_part_row_6 + x * 1);
-                    const lobula_vector binned_bytes0_7 = lobula_get(positive_part_row_7 + x * 1);
-                    const lobula_vector binned_bytes0_8 = lobula_get(positive_part_row_8 + x * 1);
+                    const lobula_vector binned_bytes0 = lobula_get_ahead(positive_part_row + x * 1, 16 * width);
+                    const lobula_vector binned_bytes0_2 = lobula_get_ahead(positive_part_row_2 + x * 1, 16 * width);
+                    const lobula_vector binned_bytes0_3 = lobula_get_ahead(positive_part_row_3 + x * 1, 16 * width);
+                    const lobula_vector binned_bytes0_4 = lobula_get_ahead(positive_part_row_4 + x * 1, 16 * width);
+                    const lobula_vector binned_bytes0_5 = lobula_get_ahead(positive_part_row_5 + x * 1, 16 * width);
+                    const lobula_vector binned_bytes0_6 = lobula_get_ahead(positive_part_row_6 + x * 1, 16 * width);
+                    const lobula_vector binned_bytes0_7 = lobula_get_ahead(positive_part_row_7 + x * 1, 16 * width);
+                    const lobula_vector binned_bytes0_8 = lobula_get_ahead(positive_part_row_8 + x * 1, 16 * width);
                     const lobula_words binned_out_sums =
                             (lobula_words)_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(lobula_sums_of_8(binned_bytes0),
                             lobula_sums_of_8(binned_bytes0_2)), lobula_sums_of_8(binned_bytes0_3)),
@@ -1186,8 +1186,139 @@ LOBULA_PASS void pass_unsigned_change(const state *s, const uint8_t *frame, lobu
                 }
                 done = columns & ~3;
             }
+#elif LOBULA_VECTORS
+            if (columns >= 32) {
+                ptrdiff_t x = 0;
+                lobula_vector yy_part_running_lanes = _mm256_setzero_si256();
+                lobula_vector xx_part_running_lanes = _mm256_setzero_si256();
+                lobula_vector xy_part_2_running_lanes = _mm256_setzero_si256();
+                lobula_vector first_dy_part_2_running_lanes = _mm256_setzero_si256();
+                lobula_vector first_dy_part_4_running_lanes = _mm256_setzero_si256();
+                lobula_vector weight_part_running_lanes = _mm256_setzero_si256();
+                lobula_vector luminance_change_part_running_lanes = _mm256_setzero_si256();
+                lobula_vector unsigned_change_part_running_lanes = _mm256_setzero_si256();
+                LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
+                    const lobula_vector slope_y_pairs0 = lobula_get(now_row + x);
+                    const lobula_vector slope_y_pairs1 = lobula_get(now_row + x + 16);
+                    const lobula_vector slope_y_pairs0_2 = lobula_get(now_row_2 + x);
+                    const lobula_vector slope_y_pairs1_2 = lobula_get(now_row_2 + x + 16);
+                    const lobula_vector slope_y_pairs0_3 = _mm256_sub_epi16(slope_y_pairs0, slope_y_pairs0_2);
+                    const lobula_vector slope_y_pairs1_3 = _mm256_sub_epi16(slope_y_pairs1, slope_y_pairs1_2);
+                    lobula_put(slope_y_out + x, slope_y_pairs0_3);
+                    lobula_put(slope_y_out + x + 16, slope_y_pairs1_3);
+                    const lobula_vector slope_x_pairs0 = lobula_get(now_row_3 + x + 1);
+                    const lobula_vector slope_x_pairs1 = lobula_get(now_row_3 + x + 17);
+                    const lobula_vector slope_x_pairs0_2 = lobula_get(now_row_3 + x - 1);
+                    const lobula_vector slope_x_pairs1_2 = lobula_get(now_row_3 + x + 15);
+                    const lobula_vector slope_x_pairs0_3 = _mm256_sub_epi16(slope_x_pairs0, slope_x_pairs0_2);
+                    const lobula_vector slope_x_pairs1_3 = _mm256_sub_epi16(slope_x_pairs1, slope_x_pairs1_2);
+                    lobula_put(slope_x_out + x, slope_x_pairs0_3);
+                    lobula_put(slope_x_out + x + 16, slope_x_pairs1_3);
+                    yy_part_running_lanes = _mm256_add_epi32(yy_part_running_lanes, _mm256_madd_epi16(slope_y_pairs0_3,
+                            slope_y_pairs0_3));
+                    yy_part_running_lanes = _mm256_add_epi32(yy_part_running_lanes, _mm256_madd_epi16(slope_y_pairs1_3,
+                            slope_y_pairs1_3));
+                    xx_part_running_lanes = _mm256_add_epi32(xx_part_running_lanes, _mm256_madd_epi16(slope_x_pairs0_3,
+                            slope_x_pairs0_3));
+                    xx_part_running_lanes = _mm256_add_epi32(xx_part_running_lanes, _mm256_madd_epi16(slope_x_pairs1_3,
+                            slope_x_pairs1_3));
+                    xy_part_2_running_lanes = _mm256_add_epi32(xy_part_2_running_lanes,
+                            _mm256_madd_epi16(slope_x_pairs0_3, slope_y_pairs0_3));
+                    xy_part_2_running_lanes = _mm256_add_epi32(xy_part_2_running_lanes,
+                            _mm256_madd_epi16(slope_x_pairs1_3, slope_y_pairs1_3));
+                    const lobula_vector now_pairs0 = lobula_get(now_row_3 + x);
+                    const lobula_vector now_pairs1 = lobula_get(now_row_3 + x + 16);
+                    const lobula_vector before_pairs0 = lobula_get(now_row_4 + x);
+                    const lobula_vector before_pairs1 = lobula_get(now_row_4 + x + 16);
+                    const lobula_vector first_dy_pairs0 = _mm256_sub_epi16(now_pairs0, before_pairs0);
+                    const lobula_vector first_dy_pairs1 = _mm256_sub_epi16(now_pairs1, before_pairs1);
+                    first_dy_part_2_running_lanes = _mm256_add_epi32(first_dy_part_2_running_lanes,
+                            _mm256_madd_epi16(slope_y_pairs0_3, first_dy_pairs0));
+                    first_dy_part_2_running_lanes = _mm256_add_epi32(first_dy_part_2_running_lanes,
+                            _mm256_madd_epi16(slope_y_pairs1_3, first_dy_pairs1));
+                    first_dy_part_4_running_lanes = _mm256_add_epi32(first_dy_part_4_running_lanes,
+                            _mm256_madd_epi16(slope_x_pairs0_3, first_dy_pairs0));
+                    first_dy_part_4_running_lanes = _mm256_add_epi32(first_dy_part_4_running_lanes,
+                            _mm256_madd_epi16(slope_x_pairs1_3, first_dy_pairs1));
+                    const lobula_vector row_pairs0 = lobula_all_16(y);
+                    const lobula_vector row_pairs1 = lobula_all_16(y);
+                    const lobula_vector central_pairs0 = _mm256_add_epi16(_mm256_mullo_epi16(row_pairs0,
+                            lobula_all_16(2)), lobula_all_16(1));
+                    const lobula_vector central_pairs1 = _mm256_add_epi16(_mm256_mullo_epi16(row_pairs1,
+                            lobula_all_16(2)), lobula_all_16(1));
+                    const lobula_vector central_pairs0_2 = _mm256_sub_epi16(_mm256_max_epu16(central_pairs0,
+                            lobula_all_16(rows_2)), _mm256_min_epu16(central_pairs0, lobula_all_16(rows_2)));
+                    const lobula_vector central_pairs1_2 = _mm256_sub_epi16(_mm256_max_epu16(central_pairs1,
+                            lobula_all_16(rows_2)), _mm256_min_epu16(central_pairs1, lobula_all_16(rows_2)));
+                    const lobula_vector column_pairs0 = lobula_count_from((int32_t)x);
+                    const lobula_vector column_pairs1 = lobula_count_from((int32_t)x + 16);
+                    const lobula_vector central_pairs0_3 = _mm256_add_epi16(_mm256_mullo_epi16(column_pairs0,
+                            lobula_all_16(2)), lobula_all_16(1));
+                    const lobula_vector central_pairs1_3 = _mm256_add_epi16(_mm256_mullo_epi16(column_pairs1,
+                            lobula_all_16(2)), lobula_all_16(1));
+                    const lobula_vector central_pairs0_4 = _mm256_sub_epi16(_mm256_max_epu16(central_pairs0_3,
+                            lobula_all_16(columns_2)), _mm256_min_epu16(central_pairs0_3, lobula_all_16(columns_2)));
+                    const lobula_vector central_pairs1_4 = _mm256_sub_epi16(_mm256_max_epu16(central_pairs1_3,
+                            lobula_all_16(columns_2)), _mm256_min_epu16(central_pairs1_3, lobula_all_16(columns_2)));
+                    const lobula_vector central_pairs0_5 =
+                            _mm256_min_epu16(_mm256_abs_epi16(_mm256_cmpeq_epi16(_mm256_max_epu16(lobula_all_16(central_part),
+                            central_pairs0_2), lobula_all_16(central_part))),
+                            _mm256_abs_epi16(_mm256_cmpeq_epi16(_mm256_max_epu16(lobula_all_16(central_part_2),
+                            central_pairs0_4), lobula_all_16(central_part_2))));
+                    const lobula_vector central_pairs1_5 =
+                            _mm256_min_epu16(_mm256_abs_epi16(_mm256_cmpeq_epi16(_mm256_max_epu16(lobula_all_16(central_part),
+                            central_pairs1_2), lobula_all_16(central_part))),
+                            _mm256_abs_epi16(_mm256_cmpeq_epi16(_mm256_max_epu16(lobula_all_16(central_part_2),
+                            central_pairs1_4), lobula_all_16(central_part_2))));
+                    const lobula_vector binned_pairs0 = lobula_get(binned_row + x);
+                    const lobula_vector binned_pairs1 = lobula_get(binned_row + x + 16);
+                    const lobula_vector change_pairs0 = lobula_get(binned_row_2 + x);
+                    const lobula_vector change_pairs1 = lobula_get(binned_row_2 + x + 16);
+                    const lobula_vector moving_pairs0 = _mm256_sub_epi16(_mm256_max_epu16(binned_pairs0, change_pairs0),
+                            _mm256_min_epu16(binned_pairs0, change_pairs0));
+                    const lobula_vector moving_pairs1 = _mm256_sub_epi16(_mm256_max_epu16(binned_pairs1, change_pairs1),
+                            _mm256_min_epu16(binned_pairs1, change_pairs1));
+                    const lobula_vector moving_pairs0_2 = _mm256_min_epu16(central_pairs0_5,
+                            _mm256_sub_epi16(lobula_all_16(1),
+                            _mm256_abs_epi16(_mm256_cmpeq_epi16(_mm256_max_epu16(lobula_all_16(moving_part_2),
+                            moving_pairs0), lobula_all_16(moving_part_2)))));
+                    const lobula_vector moving_pairs1_2 = _mm256_min_epu16(central_pairs1_5,
+                            _mm256_sub_epi16(lobula_all_16(1),
+                            _mm256_abs_epi16(_mm256_cmpeq_epi16(_mm256_max_epu16(lobula_all_16(moving_part_2),
+                            moving_pairs1), lobula_all_16(moving_part_2)))));
+                    weight_part_running_lanes = _mm256_add_epi32(weight_part_running_lanes,
+                            _mm256_madd_epi16(moving_pairs0_2, lobula_all_16(1)));
+                    weight_part_running_lanes = _mm256_add_epi32(weight_part_running_lanes,
+                            _mm256_madd_epi16(moving_pairs1_2, lobula_all_16(1)));
+                    const lobula_vector change_pairs0_2 = _mm256_sub_epi16(binned_pairs0, change_pairs0);
+                    const lobula_vector change_pairs1_2 = _mm256_sub_epi16(binned_pairs1, change_pairs1);
+                    const lobula_vector moved_pairs0 = (_mm256_sub_epi16(_mm256_setzero_si256(), moving_pairs0_2) &
+                            change_pairs0_2);
+                    const lobula_vector moved_pairs1 = (_mm256_sub_epi16(_mm256_setzero_si256(), moving_pairs1_2) &
+                            change_pairs1_2);
+                    luminance_change_part_running_lanes = _mm256_add_epi32(luminance_change_part_running_lanes,
+                            _mm256_madd_epi16(moved_pairs0, lobula_all_16(1)));
+                    luminance_change_part_running_lanes = _mm256_add_epi32(luminance_change_part_running_lanes,
+                            _mm256_madd_epi16(moved_pairs1, lobula_all_16(1)));
+                    unsigned_change_part_running_lanes = _mm256_add_epi32(unsigned_change_part_running_lanes,
+                            _mm256_madd_epi16(_mm256_sub_epi16(_mm256_max_epi16(moved_pairs0, lobula_all_16(0)),
+                            _mm256_min_epi16(moved_pairs0, lobula_all_16(0))), lobula_all_16(1)));
+                    unsigned_change_part_running_lanes = _mm256_add_epi32(unsigned_change_part_running_lanes,
+                            _mm256_madd_epi16(_mm256_sub_epi16(_mm256_max_epi16(moved_pairs1, lobula_all_16(0)),
+                            _mm256_min_epi16(moved_pairs1, lobula_all_16(0))), lobula_all_16(1)));
+                }
+                yy_part_running += (lobula_s64)lobula_sum_s64_lanes(yy_part_running_lanes);
+                xx_part_running += (lobula_s64)lobula_sum_s64_lanes(xx_part_running_lanes);
+                xy_part_2_running += (lobula_s64)lobula_sum_s64_lanes(xy_part_2_running_lanes);
+                first_dy_part_2_running += (lobula_s64)lobula_sum_s64_lanes(first_dy_part_2_running_lanes);
+                first_dy_part_4_running += (lobula_s64)lobula_sum_s64_lanes(first_dy_part_4_running_lanes);
+                weight_part_running += (lobula_s32)lobula_sum_s32_lanes(weight_part_running_lanes);
+                luminance_change_part_running += (lobula_s32)lobula_sum_s32_lanes(luminance_change_part_running_lanes);
+                unsigned_change_part_running += (lobula_s32)lobula_sum_s32_lanes(unsigned_change_part_running_lanes);
+                done = (int32_t)x;
+            }
 #endif
-            LOBULA_VECTORISE(8) for (int32_t x = done; x < columns; x++) {
+            LOBULA_VECTORISE(LOBULA_VECTORS ? 8 : 8) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 slope_y = (lobula_s16)(now_row[x] - now_row_2[x]);
                 slope_y_out[x] = (int16_t)slope_y;
                 const lobula_s16 slope_x = (lobula_s16)(now_row_3[x + 1] - now_row_3[x - 1]);
@@ -2490,7 +2621,7 @@ LOBULA_HOT LOBULA_PASS void pass_total(const state *s, const uint8_t *frame, lob
                             _mm256_madd_epi16(summation_split1, (_mm256_cmpeq_epi16(_mm256_max_epu16(product_split1,
                             lobula_all_16(kept_part)), product_split1) & passing_split1)));
                 }
-                total_part_2_running += (lobula_s32)lobula_sum_lanes(total_part_2_running_lanes);
+                total_part_2_running += (lobula_s32)lobula_sum_s32_lanes(total_part_2_running_lanes);
                 done = (int32_t)x;
             }
 #endif

@@ -12,14 +12,30 @@
 
 #define LOBULA_GROUP 8 /* filters that share each load of the input */
 
-/* Adds one row of a kernel to each of a group's sums. `taps` holds each pair of columns for every filter in turn. */
-LOBULA_INLINE void lobula_filter_group(int32_t *sums, const int16_t *in, const int16_t *taps, int32_t wide) {
 #if LOBULA_PACKED
-    LOBULA_UNROLL(8) for (int32_t x = 0; x < wide; x += 2) {
-        const uint32_t pair = lobula_load(in + x);
-        LOBULA_UNROLL(8) for (int32_t i = 0; i < LOBULA_GROUP; i++)
-            sums[i] = lobula_smlad(pair, lobula_load(taps + x * LOBULA_GROUP + 2 * i), sums[i]);
+/* Adds `count` pairs of columns to a group's sums, and moves both cursors past them. */
+LOBULA_INLINE void lobula_filter_pairs(int32_t *sums, const int16_t **in, const int16_t **taps, int32_t count) {
+    LOBULA_UNROLL(6) for (int32_t n = 0; n < count; n++) {
+        const uint32_t pair = lobula_load(*in);
+        LOBULA_ADVANCE(*in, 2);
+        LOBULA_UNROLL(4) for (int32_t i = 0; i < LOBULA_GROUP; i += 2) lobula_smlad_two(sums + i, pair, taps);
     }
+}
+#endif
+
+/* Adds one row of a kernel to each of a group's sums, and returns the next row's taps. `taps` holds each pair of
+ * columns for every filter in turn. */
+LOBULA_INLINE const int16_t *lobula_filter_group(int32_t *sums, const int16_t *in, const int16_t *taps, int32_t wide) {
+#if LOBULA_PACKED
+    /* Fast memory is small, so unroll only a little, and by a divisor if there is one. */
+    const int32_t pairs = wide / 2, step = pairs % 6 == 0 ? 6 : pairs % 5 == 0 ? 5 : 4;
+    const int16_t *const end = in + wide;
+    lobula_filter_pairs(sums, &in, &taps, pairs % step);
+    if (pairs >= step) {
+        LOBULA_UNROLL(1) do lobula_filter_pairs(sums, &in, &taps, step);
+        while (in != end);
+    }
+    return taps;
 #elif defined(__GNUC__) && defined(__SSE2__)
     /* Compilers do not find PMADDWD in the plain loop. */
 #if defined(__AVX2__)
@@ -39,9 +55,11 @@ LOBULA_INLINE void lobula_filter_group(int32_t *sums, const int16_t *in, const i
             *(words *)(sums + i) += LOBULA_PMADDWD((halves)((words){0} + pair), weights);
         }
     }
+    return taps + wide * LOBULA_GROUP;
 #else
     for (int32_t x = 0; x < wide; x += 2, taps += 2 * LOBULA_GROUP)
         for (int32_t i = 0; i < LOBULA_GROUP; i++) sums[i] += in[x] * taps[2 * i] + in[x + 1] * taps[2 * i + 1];
+    return taps;
 #endif
 }
 
@@ -53,8 +71,8 @@ LOBULA_INLINE void lobula_filter_row(int32_t *out, int32_t places, uint8_t *cons
         LOBULA_UNROLL(1) for (int32_t first = 0; first < filters; first += LOBULA_GROUP) {
             int32_t sums[LOBULA_GROUP];
             LOBULA_UNROLL(8) for (int32_t i = 0; i < LOBULA_GROUP; i++) sums[i] = bias[first + i];
-            LOBULA_UNROLL(1) for (int32_t y = 0; y < tall; y++, next += wide * LOBULA_GROUP)
-                lobula_filter_group(sums, (const int16_t *)(const void *)rows[y] + place * stride, next, wide);
+            LOBULA_UNROLL(1) for (int32_t y = 0; y < tall; y++)
+                next = lobula_filter_group(sums, (const int16_t *)(const void *)rows[y] + place * stride, next, wide);
             LOBULA_UNROLL(8) for (int32_t i = 0; i < LOBULA_GROUP; i++) *out++ = sums[i];
         }
     }

@@ -118,5 +118,19 @@ LOBULA_ACCUMULATE(smlad, "smlad", lobula_smulbb(a, b) + lobula_smultt(a, b))
 LOBULA_OP(int32_t, add_bytes, (uint32_t a, int32_t total), ("=r"(r) : "r"(a), "r"(0), "r"(total)),
           "usada8 %0, %1, %2, %3", r = total; for (int i = 0; i < 4; i++) r += lobula_byte(a, i))
 
+/* SMLAD of `pair` and each of the next two words, into two sums. Left to itself, a compiler loads many words
+ * ahead, one at a time, and runs out of registers. */
+LOBULA_INLINE void lobula_smlad_two(int32_t *sums, uint32_t pair, const int16_t **cursor) {
+#if LOBULA_HAS_LANES
+    uint32_t a, b;
+    __asm__ volatile("ldrd %0, %1, [%2], #8\n\tsmlad %3, %5, %0, %3\n\tsmlad %4, %5, %1, %4"
+                     : "=&r"(a), "=&r"(b), "+&r"(*cursor), "+&r"(sums[0]), "+&r"(sums[1])
+                     : "r"(pair)
+                     : "memory");
+#else
+    for (int i = 0; i < 2; i++, *cursor += 2) sums[i] = lobula_smlad(pair, lobula_load(*cursor), sums[i]);
+#endif
+}
+
 #endif
 #endif

@@ -37,12 +37,15 @@ def test_a_bank_correlates_interleaved_grids(engine):
         assert np.ravel(list(detector.step(frame).values.values())) == pytest.approx(expected(frame))
 
 
-def test_the_packed_builds_agree(tmp_path):
-    model, source = bank(), tmp_path / "bank.c"
+@pytest.mark.parametrize("columns", [6, 18], ids=["unrolled", "looped"])
+def test_the_packed_builds_agree(columns, tmp_path):
+    model, source = bank(np.tile(KERNELS, columns // 6) * np.arange(columns) / 8), tmp_path / "bank.c"
     source.write_text(emit(model))
     request = job(model, FRAMES, [33333] * 3, [{}] * 3)
+    integer = lobula.Detector(model, 16, 16, engine="integer")
+    wanted = [integer.step(frame).raw for frame in FRAMES]
     for build in (SanitizedBuild(model, source, "packed", tmp_path), CortexM7Build(model, source, tmp_path)):
-        assert (np.array(build.run(request)) / 64 == [expected(frame) for frame in FRAMES]).all()
+        assert build.run(request) == wanted
 
 
 @pytest.mark.parametrize(
