@@ -1,5 +1,6 @@
 """`lobula monitor --plain`, recordings made by it, and what reads them."""
 
+import gc
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from lobula.emulator.machine import Machine
 from lobula.footage import open_clip
 from lobula.footage.recording.reader import Recording
 from lobula.link.serve import EmulatorServer
-from lobula.monitor import feeds
+from lobula.monitor import feeds, plain
 from lobula.monitor.recording import start_recording
 from lobula.monitor.session import Session
 from lobula.report.table import Table
@@ -35,6 +36,13 @@ def test_plain_lines_begin_with_the_parameters_asked_for(machine, url):
     ]
     assert list(rows[0])[:5] == ["frame", "time_s", "potential", "spike", "alarm"]
     assert machine.motors == (0, 0)
+
+
+def test_no_collection_walks_the_libraries_while_a_screen_is_up(url, monkeypatch):
+    walked = []
+    monkeypatch.setattr(plain, "show", lambda session: walked.append(len(gc.get_objects())))
+    assert run("monitor", "--port", url).status == 0
+    assert walked[0] < len(gc.get_objects()) / 20
 
 
 def test_a_recording_has_whole_frames_and_plots_what_was_printed(machine, url, tmp_path):

@@ -1,5 +1,6 @@
 """`lobula monitor`."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -96,6 +97,8 @@ def monitor(
             session.begin_with(model, {**recorded, **values})
         if arm:
             session.arm_now()
+        gc.freeze()  # or every few seconds a collection would walk all the libraries, for longer than a frame
+        stack.callback(gc.unfreeze)
         with on_stop(lambda *_: session.end()), session:
             show(session, signal)
     if recorder and recorder.results:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import zip_longest
 from typing import ClassVar
 
+import cv2  # noqa: F401 (now, or the first picture would hold up a redraw to load it)
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
