@@ -68,7 +68,7 @@ class _Trace:
         from lobula.report import readings
 
         values = step.sample.result.values
-        signal = readings.signal_names(readings.output_counts(values))[0]
+        signal = readings.main_signal(values)
         if values.get("alarm") and self.first_alarm is None:
             self.first_alarm = step.frame
         self._rows.append(

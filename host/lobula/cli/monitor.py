@@ -17,6 +17,8 @@ from lobula.errors import InputError
 if TYPE_CHECKING:
     from lobula.monitor.session import Session
 
+_DISPLAY_VARIABLES = {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}
+
 
 def monitor(
     port: PortOption = "auto",
@@ -113,11 +115,7 @@ def _exclude(option: str, given: object, others: dict[str, bool]) -> None:
 
 def _screen(window: bool, plain: bool) -> "Callable[[Session, str | None], None]":
     if window:
-        if sys.platform == "linux" and not os.environ.keys() & {
-            "DISPLAY",
-            "WAYLAND_DISPLAY",
-            "QT_QPA_PLATFORM",
-        }:
+        if sys.platform == "linux" and not os.environ.keys() & _DISPLAY_VARIABLES:
             raise InputError(
                 "--window needs a display, and there is none; leave it out for the terminal screen"
             )

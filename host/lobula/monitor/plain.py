@@ -23,7 +23,7 @@ def show(session: Session) -> None:
             if point.serial > printed:
                 note(f"{point.serial - printed} results were not printed, because the pipe's reader was slow")
             printed = point.serial + 1
-            main = readings.signal_names(readings.output_counts(point.values))[0]
+            main = readings.main_signal(point.values)
             if table is None or point.model != model:
                 model = point.model
                 extra = ["instructions" if session.board.emulated else "cycles", "camera_state"]

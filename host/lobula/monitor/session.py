@@ -2,8 +2,8 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,8 @@ from lobula.errors import InputError, LinkError, LobulaError
 from lobula.footage.recording.timeline import Timeline
 from lobula.footage.recording.writer import Recorder
 from lobula.monitor import feeds
+from lobula.monitor.choices import Choices
+from lobula.monitor.motors import Command, Motors
 from lobula.monitor.recording import record
 from lobula.monitor.reference import Reference
 from lobula.outputs import check_outputs
@@ -62,16 +64,11 @@ class Session:
         self._points: deque[Point] = deque(maxlen=KEPT_POINTS)
         self._pictures: deque[Picture] = deque(maxlen=KEPT_PICTURES)
         self._lock = threading.Lock()
-        self._commands: Queue[Callable[[], str]] = Queue(maxsize=32)
+        self._commands: Queue[Command] = Queue(maxsize=32)
         self._reference, self._timeline = Reference(), Timeline()
-        self._expected: tuple[str, dict[str, float]] | None = None
-        self._outdated = False  # results from before a change are still to come, and are left out
+        self._choices, self._motors = Choices(board), Motors(board)
         self._binning: int | None = None
-        self._chosen_model: str | None = None
-        self._chosen: dict[str, float | str] = {}
         self._reconnects = board.losses["reconnects"]
-        self._motors, self._stops = threading.Lock(), 0
-        self._has_armed = False
         self._quit = threading.Event()
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
@@ -97,21 +94,14 @@ class Session:
     def begin_with(self, model: str | None, values: dict[str, float | str]) -> None:
         """Apply the command line's choices, and leave out the results from before them."""
         self._apply(None if model == self.board.model.name else model, values)
-        self._outdated = not self.lockstep
+        self._choices.await_effect()
 
     def _apply(self, model: str | None, values: dict[str, float | str]) -> str:
-        """Change the board now, and again whenever it returns after being unplugged."""
         before = self.board.model.name
-        self.board.set(model, **values)
+        self._choices.apply(model, values)
         if self.board.model.name != before:
-            self._chosen = {
-                name: value for name, value in self._chosen.items() if name in self.board.setting_info
-            }
             self.layer = CAMERA
             self._watch()
-        self._chosen_model = self.board.model.name
-        self._chosen |= values
-        self._expected = self._chosen_model, self.board.parameters
         return "Applied " + " ".join([*filter(None, [model]), *(f"{n}={v}" for n, v in values.items())])
 
     def change(self, words: Iterable[str]) -> None:
@@ -157,33 +147,16 @@ class Session:
         self._submit(command)
 
     def arm_now(self) -> None:
-        self._has_armed = True
-        self.board.arm()
+        self._motors.arming()()
 
     def arm(self) -> None:
-        stops = self._stops
-
-        def command() -> str:
-            with self._motors:
-                if stops != self._stops:  # the stop key was pressed while this waited its turn
-                    return "Motors stopped"
-                self.arm_now()
-            return "Armed"
-
-        self._submit(command)
+        self._submit(self._motors.arming())
 
     def stop_motors(self) -> None:
         """Goes ahead of every other command."""
-        self._stops += 1
+        threading.Thread(target=self._attempt, args=(self._motors.stopping(),), daemon=True).start()
 
-        def command() -> str:
-            with self._motors:
-                self.board.disarm()
-            return "Motors stopped"
-
-        threading.Thread(target=self._attempt, args=(command,), daemon=True).start()
-
-    def _submit(self, command: Callable[[], str]) -> None:
+    def _submit(self, command: Command) -> None:
         if self.finished.is_set():
             self.say("The clip has ended", fault=True)
         elif not self.board.connected:
@@ -194,7 +167,7 @@ class Session:
             except Full:
                 self.say("The board is busy; try again", fault=True)
 
-    def _attempt(self, command: Callable[[], str]) -> None:
+    def _attempt(self, command: Command) -> None:
         try:
             self.say(command())
         except (LobulaError, OSError) as error:
@@ -214,9 +187,7 @@ class Session:
         except BaseException as error:  # raised again in the main thread
             self._error = error
         finally:
-            if self._has_armed:  # here, because the screen may be stuck writing to a full pipe
-                with suppress(LinkError):
-                    self.board.disarm()
+            self._motors.release()  # here, because the screen may be stuck writing to a full pipe
             self.finished.set()
 
     def _read(self) -> bool:
@@ -250,11 +221,10 @@ class Session:
         if self.recorder:
             self.recorder.tick()
         if not self.board.connected:
-            self._outdated = bool(self._expected) and not self.lockstep
+            self._choices.await_effect()
         elif self.board.losses["reconnects"] != self._reconnects:
             self._reconnects = self.board.losses["reconnects"]
             self._attempt(self._restore)
-            self._expected = self._expected and (self.board.model.name, self.board.parameters)
         while not self._commands.empty() and not self._quit.is_set():
             self._attempt(self._commands.get_nowait())
 
@@ -262,18 +232,14 @@ class Session:
         """Everything but arming, which only ever follows a request."""
         while not self._commands.empty():
             self._commands.get_nowait()
-        if self._chosen_model:
-            same = self._chosen_model == self.board.model.name
-            self.board.set(None if same else self._chosen_model, **self._chosen)
-            self._outdated = not self.lockstep
+        self._choices.restore()
+        self._choices.await_effect()
         self._watch()
         return "Reconnected"
 
     def _take(self, sample: Sample) -> None:
-        if self._outdated:
-            if (sample.model.name, sample.parameters) != self._expected:
-                return
-            self._outdated = False
+        if not self.lockstep and self._choices.predates(sample):
+            return
         if self.recorder:
             record(self.recorder, sample, self.board.settings)
             self.recorder.tick()

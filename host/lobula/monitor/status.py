@@ -121,7 +121,7 @@ def output_lines(point: Point) -> Iterator[Line]:
         yield Line("best score", f"{target.score:.3g}")
         yield Line("best target", f"({target.x:.0f}, {target.y:.0f}) to {target.direction_deg:.0f}°")
     if point.reference:
-        main = next(iter(readings.signal_names(readings.output_counts(point.values))))
+        main = readings.main_signal(point.values)
         error = readings.level(point.values, main) - readings.level(point.reference, main)
         yield Line("float error", f"{error:+.2g}")
 

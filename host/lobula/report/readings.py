@@ -54,6 +54,10 @@ def signal_names(outputs: Mapping[str, int]) -> list[str]:
     return ["score"] * finds_targets(outputs) + [name for name, count in outputs.items() if count == 1]
 
 
+def main_signal(values: Values) -> str:
+    return signal_names(output_counts(values))[0]
+
+
 def choose_signals(wanted: Sequence[str] | None, models: Iterable[Mapping[str, int]]) -> list[str]:
     """The signals asked for, checked against the models' outputs; by default each model's main one."""
     offered = list(map(signal_names, models))
