@@ -79,6 +79,16 @@ def test_bad_options_get_one_line(manifest, tmp_path, arguments, words):
     assert not (tmp_path / "p.toml").exists()
 
 
+def test_a_tiny_target_model_is_fitted_to_boxes_and_to_nothing_else(manifest, tmp_path):
+    quick = "--model", "stmdnet-f", "--size", "64x48", "--workers", 1, "-o", tmp_path / "p.toml"
+    assert run("calibrate", manifest, *quick).refused("stmdnet-f cannot be scored")
+    assert run("calibrate", "tiny-speed", *quick, "--clips", 1).refused("at least two clips")
+    deaf = "--set", "least_contrast=60", "--fit", "least_contrast=0:60", "--rounds", 2
+    document = json.loads(run("calibrate", "tiny-speed", *quick, *deaf, "--clips", 4, "--json").out)
+    before, after = (record["recall"] for record in document["scores"] if record["group"] == "fitted")
+    assert after > before and document["after"]["least_contrast"] < 60
+
+
 def test_an_earlier_file_is_not_replaced_unasked(manifest, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "lgmd1.toml").write_text("# mine")

@@ -7,6 +7,7 @@ import pytest
 from lobula import lab
 from lobula.lab import report
 from lobula.lab.charts import Chart
+from lobula.lab.tables import Table, as_csv
 from support.command import read_rows, run
 
 QUICK = ("--size", "64x48", "--workers", 1)
@@ -122,6 +123,14 @@ def test_a_file_that_names_no_model_is_for_the_suites_own(tmp_path):
     outcome = run("evaluate", "noise", "--clips", 1, "--params", tmp_path / "p.toml", "--json", *QUICK)
     (model,) = json.loads(outcome.out)["models"]
     assert (model["model"], model["parameters"]["threshold"]) == ("srf-lgmd", 0.875)
+
+
+def test_a_csv_joins_its_tables_by_group_even_if_one_lacks_a_row():
+    rows = [{"group": group, "model": "m", "clips": clips} for group, clips in (("a", 1), ("b", 2))]
+    repeats = [{"group": "b", "model": "m", "sd": 0.5}]
+    assert (
+        as_csv([Table("", (), rows), Table("", (), repeats)]) == "group,model,clips,sd\na,m,1,\nb,m,2,0.5\n"
+    )
 
 
 def test_inputs_are_never_overwritten_and_bad_labels_name_their_clip(manifest):

@@ -54,7 +54,7 @@ def test_fps_is_only_for_clips_with_no_timing_and_other_columns_are_tags(read):
         (HEADER, "lists no clips"),
         (HEADER + "b.npy,maybe,,", "line 2: collision is 'maybe'"),
         (HEADER + "b.npy,,,", "line 2: collision is ''"),
-        (HEADER + "b.npy,yes,,9", "needs its onset_frame"),
+        (HEADER + "b.npy,yes,,9", "onset_frame is not given"),
         (HEADER + "b.npy,yes,1.5,9", "onset_frame is '1.5'"),
         (HEADER + "b.npy,yes,1,12.000", "contact_frame is '12.000'"),
         (HEADER + "b.npy,yes,9,3", "comes after"),

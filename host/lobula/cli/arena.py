@@ -27,7 +27,7 @@ _FAILURES_SHOWN = 10
 def arena(
     model: ModelOption = None,
     params: ParamsOption = None,
-    set_: SetOption = None,
+    sets: SetOption = None,
     trials: Annotated[int, typer.Option(metavar="N", help="Desks to run, of up to 5 encounters each.")] = 4,
     seed: Annotated[int, typer.Option(metavar="S", help="Chooses the desks, the noise and the jitter.")] = 0,
     first: Annotated[
@@ -67,7 +67,7 @@ def arena(
     if video:
         video_writer.check_ending(video)
     check_outputs([params], drawings=[plot, video])
-    chosen = resolve_settings(model, params, set_)
+    chosen = resolve_settings(model, params, sets)
     plan = Plan(*chosen, seed, speed or SPEEDS_CM_S, gnv, pnr, jitter_scale, emulated=port is not None)
 
     with ExitStack() as outputs:

@@ -36,7 +36,7 @@ def calibrate(
         typer.Option("--output", "-o", metavar="FILE", help="The parameter file.  [default: MODEL.toml]"),
     ] = None,
     params: ParamsOption = None,
-    set_: SetOption = None,
+    sets: SetOption = None,
     fit: Annotated[
         list[str] | None,
         typer.Option(
@@ -63,9 +63,9 @@ def calibrate(
     from lobula.outputs import check_outputs
 
     suite = select(target, seed, clips)
-    start = Contender.parse(model, params, set_ or ())
+    start = Contender.parse(model, params, sets or ())
     axes = calibration.parse_axes(
-        start.model, fit or (), held=[change.partition("=")[0].strip() for change in set_ or ()]
+        start.model, fit or (), held=[change.partition("=")[0].strip() for change in sets or ()]
     )
     if output is None:
         output = Path(f"{start.model.name}.toml")

@@ -35,7 +35,7 @@ def evaluate(
     target: TargetArgument = "general",
     model: ModelsOption = None,
     params: ParamsOption = None,
-    set_: SetOption = None,
+    sets: SetOption = None,
     boxes: Annotated[
         Path | None,
         typer.Option(
@@ -84,9 +84,9 @@ def evaluate(
     if (gnv, pnr, jitter) != (None, None, None):
         suite = suites.degrade(suite, (gnv or 0, pnr or 0, jitter or 0), seed)
     if model or len(suite.models) > 1:
-        contenders = line_up(Contender.parse(name, params, set_ or ()) for name in model or suite.models)
+        contenders = line_up(Contender.parse(name, params, sets or ()) for name in model or suite.models)
     else:  # a model that the parameter file names takes the place of a suite's only one
-        contenders = [Contender.parse(None, params, set_ or (), *suite.models)]
+        contenders = [Contender.parse(None, params, sets or (), *suite.models)]
     check_outputs([params, *inputs_of(suite)], tables=[csv_file], drawings=[html])
 
     with Runner(parse_size(size), engine, workers, scheduler, fresh) as runner:

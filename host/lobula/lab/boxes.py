@@ -5,11 +5,12 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lobula.errors import InputError
-from lobula.lab.manifest import BLANK, MAX_BYTES, parse_frame, read_table
+from lobula.errors import InputError, concerning
+from lobula.lab.sheet import BLANK, parse_frame, read_limited, read_table
 
 COLUMNS = ("frame", "x", "y", "w", "h")
 MAX_IN_A_FRAME = 256
@@ -57,14 +58,10 @@ def read_boxes(path: str | Path) -> Boxes:
 
 def _table(path: Path) -> Iterator[tuple[int, Box]]:
     for line, cells in read_table(path, COLUMNS, has_decimals=True):
-        try:
-            if cells["frame"].lower() in BLANK:
-                raise InputError("the frame is not given")
+        with concerning(f"{path}, line {line}"):
             frame = parse_frame(cells, "frame")
             if any(cells[column].lower() not in BLANK for column in COLUMNS[1:]):
                 yield frame, _box([_number(column, cells[column]) for column in COLUMNS[1:]])
-        except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
 
 
 def _number(column: str, text: str) -> float:
@@ -89,17 +86,11 @@ def _with_motion(boxes: Boxes) -> Boxes:
     """Each box's motion is its mean step from the nearest box before it to the nearest after."""
 
     def moving(frame: int, box: Box) -> Box:
-        ends = [
-            (
-                step,
-                min((other.centre for other in boxes[frame + step]), key=lambda c: math.dist(c, box.centre)),
-            )
-            if frame + step in boxes
-            else (0, box.centre)
-            for step in (-1, 1)
-        ]
-        (first, start), (last, end) = ends
-        frames = max(last - first, 1)
+        start, end = (
+            min((other.centre for other in boxes.get(at, [box])), key=partial(math.dist, box.centre))
+            for at in (frame - 1, frame + 1)
+        )
+        frames = 2 if frame - 1 in boxes and frame + 1 in boxes else 1
         motion = (end[0] - start[0]) / frames, (end[1] - start[1]) / frames
         return box._replace(motion=motion) if math.hypot(*motion) >= _LEAST_STEP_PX else box
 
@@ -107,18 +98,15 @@ def _with_motion(boxes: Boxes) -> Boxes:
 
 
 def _rist(path: Path) -> Iterator[tuple[int, Box]]:
+    content = read_limited(path)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB")
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}") from None
     if not (isinstance(document, dict) and isinstance(document.get("frames"), list)):
         raise InputError(f'{path} has no list named "frames", as a RIST annotation has')
     for frame, entry in enumerate(document["frames"]):
-        try:
+        with concerning(f"{path}, frame {frame}"):
             if not (isinstance(entry, dict) and "objects" in entry):
                 raise InputError('it has no "objects"')
             found = entry["objects"] or []
@@ -128,8 +116,6 @@ def _rist(path: Path) -> Iterator[tuple[int, Box]]:
                 if each["bbox"]:
                     right, down = _numbers(each, "motion_vector", 2) if each.get("motion_vector") else (0, 0)
                     yield frame, _box(_numbers(each, "bbox", 4), (right, down) if right or down else None)
-        except InputError as error:
-            raise InputError(f"{path}, frame {frame}: {error}") from None
 
 
 def _numbers(holder: dict[str, Any], key: str, count: int) -> list[float]:

@@ -11,9 +11,19 @@ from lobula.errors import InputError
 from lobula.graph import Model
 from lobula.graph.parameter import Parameter
 from lobula.lab.contenders import Contender, line_up
-from lobula.lab.evaluation import Evaluation, Progress, Target, score_all, scorer_for, select, silently
+from lobula.lab.evaluation import (
+    Evaluation,
+    Progress,
+    Target,
+    check_labels,
+    score_all,
+    scorer_for,
+    select,
+    silently,
+)
 from lobula.lab.runner import Runner
 from lobula.lab.tables import Column, Record, Table
+from lobula.lab.target_trials import has_boxes
 from lobula.lab.trials import Size, Source, Suite, Trial
 
 FORMAT_VERSION = 1
@@ -118,12 +128,12 @@ def split(trials: Sequence[Trial], share: float, seed: int) -> tuple[list[Trial]
         raise InputError(f"--hold-back is {share:g}; it must lie between 0 and 1")
     random = np.random.default_rng(seed)
     held: set[Source] = set()
-    for collides in (True, False):
-        sources = list(dict.fromkeys(trial.source for trial in trials if trial.source.collides == collides))
-        if collides and len(sources) < 2:
-            raise InputError(
-                "calibration needs at least two collision clips: one to fit and one to hold back"
-            )
+    every = dict.fromkeys(trial.source for trial in trials)
+    collisions, others = ([each for each in every if each.collides == side] for side in (True, False))
+    needed, kind = (others, "clips") if has_boxes(trials) else (collisions, "collision clips")
+    if len(needed) < 2:
+        raise InputError(f"calibration needs at least two {kind}: one to fit and one to hold back")
+    for sources in collisions, others:
         count = min(max(round(share * len(sources)), 1), len(sources) - 1)
         held.update(sources[place] for place in random.permutation(len(sources))[:count])
     return [t for t in trials if t.source not in held], [t for t in trials if t.source in held]
@@ -146,16 +156,16 @@ def fit(
         raise InputError(f"--rounds is {rounds}; it must be from 1 to {MAX_ROUNDS}")
     if any(trial.parameters for trial in suite.trials):
         raise InputError(f"the {suite.name} suite sets parameters itself; calibrate on another")
+    check_labels(start.model, suite)
     fitting, held = split(suite.trials, hold_back, seed)
     names = [axis.parameter.name for axis in axes]
     limits = np.array([(axis.low, axis.high) for axis in axes], float)
     origin = np.clip([start.parameters[name] for name in names], *limits.T)
     reach = np.ptp(limits, axis=1)
     scale = np.clip(abs(origin), _LEAST_SIZE * reach, reach)
-    # CMA needs two dimensions, so a spare one stands by.
-    bounds = np.vstack(
-        [(limits - origin[:, None]) / scale[:, None], [[-1, 1]] * (len(axes) == 1) or np.empty((0, 2))]
-    )
+    bounds = (limits - origin[:, None]) / scale[:, None]
+    if len(axes) == 1:  # CMA needs two dimensions
+        bounds = np.vstack([bounds, (-1, 1)])
     search = CMA(np.zeros(len(bounds)), _FIRST_STEP, bounds, seed=seed, population_size=POPULATION)
 
     def candidate(point: NDArray[np.float64]) -> Contender:

@@ -12,9 +12,10 @@ from lobula.errors import InputError
 from lobula.graph import Model
 from lobula.lab import contours, looming, suites, tiny_targets
 from lobula.lab.contenders import Contender, line_up
-from lobula.lab.manifest import column_name
 from lobula.lab.runner import Runner
+from lobula.lab.sheet import column_name
 from lobula.lab.tables import Column, Record, Table
+from lobula.lab.target_trials import has_boxes
 from lobula.lab.trials import Size, Suite, Trace, Trial, describe, spread
 
 FORMAT_VERSION = 1
@@ -60,7 +61,7 @@ def scorer_for(contenders: Sequence[Contender]) -> Scorer:
 
 
 def check_labels(model: Model, suite: Suite) -> None:
-    if (model.kind == "tiny-target") != all(hasattr(trial.source, "boxes") for trial in suite.trials):
+    if (model.kind == "tiny-target") != has_boxes(suite.trials):
         wanted = {
             "looming": "clips labelled for collisions, such as the suite general",
             "tiny-target": "the suite tiny, a clip with --boxes, or a manifest with columns file and boxes",

@@ -33,7 +33,7 @@ _CODE_BEHIND_A_TRACE = (
     "lab/target_trials.py",
     "lab/trials.py",
 )
-_LIBRARIES_BEHIND_A_TRACE = ("av", "numpy", "opencv-python-headless")
+_LIBRARIES_BEHIND_A_TRACE = ("av", "numpy", "opencv-python-headless", "pillow")
 
 
 @dataclass(frozen=True)

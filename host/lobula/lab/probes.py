@@ -57,10 +57,8 @@ def _pixel_counts(detector: Detector, layer: str, source: Masked, interference: 
         mask = cv2.dilate(cv2.warpAffine(scene.mask(frame.index).astype(np.uint8), shift, size), _EDGE) > 0
         (last_pixels, last_mask), last = last or (frame.pixels, mask), (frame.pixels, mask)
         region = mask | last_mask
-        changed, marked = (
-            cv2.absdiff(frame.pixels, last_pixels) >= LEAST_CHANGE,
-            detector.raw_layer(layer) > 0,
-        )
+        changed = cv2.absdiff(frame.pixels, last_pixels) >= LEAST_CHANGE
+        marked = detector.raw_layer(layer) > 0
         return {
             f"{side}_{place}": np.count_nonzero(pixels & area)
             for side, pixels in (("input", changed), ("output", marked))

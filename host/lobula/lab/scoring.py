@@ -88,6 +88,7 @@ def score(window: Window | None, times_s: ArrayLike, potential: ArrayLike, alarm
     # What the camera sees after the crash is no part of the approach.
     approach = potentials[: np.searchsorted(times, window.contact_s) + 1]
     peak, mean = float(approach.max()), float(approach.mean())
+    others = len(approach) - 1
     return Score(
         outcome,
         first_s,
@@ -96,9 +97,7 @@ def score(window: Window | None, times_s: ArrayLike, potential: ArrayLike, alarm
         peak=peak,
         warning_s=window.contact_s - first_s if first_s is not None and outcome == "right" else None,
         success=first_s is not None and first_s <= window.contact_s,  # Eq. 34
-        dr=peak - (float(approach.sum()) - peak) / (len(approach) - 1)
-        if len(approach) > 1
-        else None,  # Eq. 35
+        dr=peak - (float(approach.sum()) - peak) / others if others else None,  # Eq. 35
         mpsi=peak / mean if mean > 0 else None,  # Eq. 36
     )
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import zip_longest
 from operator import or_
 from typing import Any
 
@@ -52,9 +51,12 @@ class Table:
 
 
 def as_csv(tables: Sequence[Table]) -> str:
-    """Tables whose rows correspond, side by side, with every key whether a column shows it or not."""
+    """The first table with every key, shown or not, and what the others add for each group and model."""
+    first, *others = tables
+    more = [{(each["group"], each["model"]): each for each in table.records} for table in others]
     records = [
-        reduce(or_, parts) for parts in zip_longest(*(table.records for table in tables), fillvalue={})
+        reduce(or_, (rows.get((record["group"], record["model"]), {}) for rows in more), record)
+        for record in first.records
     ]
     keys = list(dict.fromkeys(key for record in records for key in record))
     text = io.StringIO()

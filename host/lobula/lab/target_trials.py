@@ -1,7 +1,7 @@
 """Clips whose tiny targets are known: rendered ones, and footage with box annotations."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +9,8 @@ from pathlib import Path
 from lobula.errors import InputError
 from lobula.footage import Frame, open_clip
 from lobula.lab.boxes import Box, Boxes, read_boxes
-from lobula.lab.manifest import Row, locate, own_rate, read_table
+from lobula.lab.manifest import Row, locate, read_clips
+from lobula.lab.sheet import read_table
 from lobula.lab.trials import Footage, Size, Trace, Trial
 from lobula.scenes.tiny import TinyScene
 
@@ -87,18 +88,13 @@ def lists_boxes(manifest: Path) -> bool:
 
 
 def read_box_manifest(path: Path) -> list[Trial]:
-    """Clips and annotations are named relative to the manifest's folder."""
-    trials: dict[Path, Trial] = {}
-    for line, cells in read_table(path, COLUMNS):
-        try:
-            for column in COLUMNS:
-                if not cells[column]:
-                    raise InputError(f"the column {column} is empty")
-            clip, annotation = locate(path.parent, cells["file"]), locate(path.parent, cells["boxes"], "file")
-            if clip in trials:
-                raise InputError(f"{cells['file']} is listed twice")
-            tags = {column: cell.lower() for column, cell in cells.items() if column not in COLUMNS}
-            trials[clip] = boxed(Row(clip, cells["file"], fps=own_rate(clip, cells), tags=tags), annotation)
-        except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
-    return list(trials.values())
+    def annotated(row: Row, cells: dict[str, str]) -> Trial:
+        if not cells["boxes"]:
+            raise InputError("the column boxes is empty")
+        return boxed(row, locate(path.parent, cells["boxes"], "file"))
+
+    return read_clips(path, COLUMNS, annotated)
+
+
+def has_boxes(trials: Sequence[Trial]) -> bool:
+    return all(isinstance(trial.source, RenderedTarget | BoxedFootage) for trial in trials)

@@ -11,13 +11,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lobula.errors import InputError
+from lobula.errors import InputError, concerning
 from lobula.footage import Frame, open_clip
+from lobula.footage.clip import Size as Size
 from lobula.lab import scoring
 from lobula.lab.manifest import Row
 from lobula.scenes import Interference, Scene
 
-Size = tuple[int, int]
 # One record a frame: `frame`, `time_s`, then each of the model's outputs. A probe may add more.
 Trace = NDArray[Any]
 
@@ -96,10 +96,8 @@ class Footage:
         row = self.row
         if row.onset_frame is None or row.contact_frame is None:
             return None
-        try:
+        with concerning(row.name):
             return scoring.footage_window(trace["frame"], trace["time_s"], row.onset_frame, row.contact_frame)
-        except InputError as error:
-            raise InputError(f"{row.name}: {error}") from None
 
 
 def digest_files(files: list[Path], root: Path) -> str:

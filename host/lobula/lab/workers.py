@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import Any, TypeVar
 
-from lobula.errors import InputError, LinkError, LobulaError
+from lobula.errors import InputError, LinkError
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
@@ -56,7 +56,7 @@ class Workers:
         try:
             return future.result()
         except self._death as error:
-            raise LobulaError("a worker died, perhaps for want of memory; run again to resume") from error
+            raise LinkError("a worker died, perhaps for want of memory; run again to resume") from error
         except CancelledError as error:
             raise LinkError(f"the cluster at {self._scheduler} dropped a job; run again to resume") from error
 

@@ -25,6 +25,10 @@ class Obstacle:
     speed_m_s: float = 0.0
 
 
+def _to_walls(place: complex) -> tuple[float, ...]:
+    return place.real, LENGTH_M - place.real, place.imag, WIDTH_M - place.imag
+
+
 class Desk:
     """A corner is at the origin."""
 
@@ -39,12 +43,8 @@ class Desk:
                 name = "bright cup" if index % 2 else "dark cup"
                 radius, height, speed = random.uniform(0.03, 0.045), random.uniform(0.07, 0.11), 0.0
             else:
-                name, radius, height, speed = (
-                    "robot",
-                    robot.RADIUS_M,
-                    robot.HEIGHT_M,
-                    random.uniform(0.03, 0.07),
-                )
+                name = "robot"
+                radius, height, speed = robot.RADIUS_M, robot.HEIGHT_M, random.uniform(0.03, 0.07)
             place = desk.free_place(random, radius)
             desk.obstacles.append(Obstacle(name, place, radius, height, random.uniform(0, math.tau), speed))
         return desk
@@ -57,8 +57,8 @@ class Desk:
 
     def nearest(self, place: complex) -> tuple[float, str]:
         """The distance to the nearest surface, and whose it is."""
-        wall = min(place.real, LENGTH_M - place.real, place.imag, WIDTH_M - place.imag)
-        return min([(wall, "wall"), *((abs(o.place - place) - o.radius, o.name) for o in self.obstacles)])
+        bodies = ((abs(o.place - place) - o.radius, o.name) for o in self.obstacles)
+        return min([(min(_to_walls(place)), "wall"), *bodies])
 
     def ahead(self, place: complex, heading: float, margin_m: float = 0.0) -> tuple[float, str]:
         """How far the robot can drive straight before it touches something, and what that is.
@@ -97,6 +97,7 @@ class Desk:
                 other.place = there
 
     def _gaps(self, other: Obstacle, place: complex, ours: complex) -> list[float]:
-        walls = (place.real, LENGTH_M - place.real, place.imag, WIDTH_M - place.imag)
         bodies = (abs(o.place - place) - o.radius for o in self.obstacles if o is not other)
-        return [gap - other.radius for gap in (*walls, *bodies, abs(ours - place) - robot.RADIUS_M)]
+        return [
+            gap - other.radius for gap in (*_to_walls(place), *bodies, abs(ours - place) - robot.RADIUS_M)
+        ]

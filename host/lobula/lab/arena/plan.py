@@ -13,7 +13,6 @@ from lobula.lab.arena.policy import policy_parameters
 from lobula.lab.arena.robot import FULL_SPEED_M_S
 from lobula.lab.arena.trial import FPS, Conditions, Log, Trial
 from lobula.lab.workers import Workers
-from lobula.models.plain.model import PlainModel
 from lobula.scenes import Interference
 
 SPEEDS_CM_S = (3.0, 5.0, 7.0, 15.0)
@@ -38,7 +37,7 @@ class Plan:
     def __post_init__(self) -> None:
         if self.model.kind != "looming":
             raise InputError(f"{self.model.name} raises no collision alarm, so it cannot steer the robot")
-        if isinstance(self.model, PlainModel):
+        if not self.model.has_graph:
             raise InputError(f"{self.model.name} has no fixed-point C, which the robot's policy needs")
         if "cruise_speed" in self.policy:
             raise InputError("the arena sets cruise_speed itself; give --speed in cm/s")

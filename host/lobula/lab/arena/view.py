@@ -39,11 +39,8 @@ class View:
         self._random = random
 
     def capture(self, robot: Robot) -> Frame:
-        lens, (dx, dy), jitter_px = (
-            robot.place + LENS_AHEAD_M * robot.forward,
-            next(self._offsets),
-            robot.jitter_px,
-        )
+        lens = robot.place + LENS_AHEAD_M * robot.forward
+        (dx, dy), jitter_px = next(self._offsets), robot.jitter_px
         pose = (lens.real, lens.imag, LENS_HEIGHT_M, robot.heading)
         camera = Camera(WIDTH, HEIGHT, focal_length_px(WIDTH), *pose, (dx * jitter_px, dy * jitter_px))
         bodies = (
