@@ -11,7 +11,7 @@ import pytest
 
 import support
 from lobula import link
-from lobula.api.staging import Approach
+from lobula.api.staging import approach
 from support import ROOT, command
 
 
@@ -19,7 +19,7 @@ def test_the_demo_ends_with_the_alarm_and_the_equivalence():
     done = support.lobula("demo", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert done.returncode == 0, done.stderr
     *_, alarm, verdict = done.stdout.splitlines()
-    assert 30 < int(re.fullmatch(r"alarm at frame (\d+)", alarm)[1]) < Approach().frame_count - 3
+    assert 30 < int(re.fullmatch(r"alarm at frame (\d+)", alarm)[1]) < approach().frame_count - 3
     assert verdict.startswith("PASS")
     assert re.search(r"alarm\| +\*+", done.stdout)
 

@@ -10,7 +10,7 @@ import pytest
 
 from lobula import models
 from lobula.api import criteria
-from lobula.api.staging import Approach
+from lobula.api.staging import approach
 from lobula.api.verify import verify_frames
 from lobula.emulator.image import DEFAULT_BOARD, Image
 from lobula.emulator.machine import Machine
@@ -29,7 +29,7 @@ def emulated(image=DEFAULT_BOARD):
 
 @pytest.mark.parametrize("name", models.FIRMWARE)
 def test_every_model_is_exact_on_the_board(name):
-    frames = [(frame.pixels, frame.time_s) for frame in islice(Approach(SIZE), 60, 90, 4)]
+    frames = [(frame.pixels, frame.time_s) for frame in islice(approach(SIZE), 60, 90, 4)]
     with connected(emulated()) as board:
         report = verify_frames(board, models.get(name), {}, frames, SIZE)
     assert (report.exact, report.frames) == (True, 8)

@@ -11,34 +11,26 @@ from lobula.scenes import Interference, Scene
 from lobula.scenes.tiny import TinyScene
 
 _SEED = 1
-
-
-class Approach(Clip):
-    """A dark object comes at a shaking, noisy camera."""
-
-    def __init__(self, size: Size = (320, 240)) -> None:
-        self._scene = Scene(
-            "object", _SEED, *size, tone="dark", contrast="high", centred=True, wait_s=0, duration_s=3
-        )
-        name = "a rendered approach with noise and shake"
-        super().__init__(name, size, None, note, source_size=size, frame_count=self._scene.frame_count)
-
-    def _frames(self) -> Iterator[Frame]:
-        shaken = Interference(gnv=0.005, pnr=0.01, jitter_px=2, seed=_SEED).apply(self._scene.frames())
-        for index, pixels in enumerate(shaken):
-            yield Frame(index, index / self.fps, pixels)
+_DARK: dict[str, Any] = {"tone": "dark", "contrast": "high", "centred": True, "wait_s": 0}
+_CLEAN = Interference()
 
 
 class Staged(Clip):
-    """A rendered scene, as it is."""
+    """A rendered scene as a clip."""
 
-    def __init__(self, name: str, scene: Scene | TinyScene) -> None:
-        self._scene, size = scene, (scene.width, scene.height)
+    def __init__(self, name: str, scene: Scene | TinyScene, interference: Interference = _CLEAN) -> None:
+        self._scene, self._interference, size = scene, interference, (scene.width, scene.height)
         super().__init__(name, size, None, note, source_size=size, frame_count=scene.frame_count)
 
     def _frames(self) -> Iterator[Frame]:
-        for index, pixels in enumerate(self._scene.frames()):
+        for index, pixels in enumerate(self._interference.apply(self._scene.frames())):
             yield Frame(index, index / self.fps, pixels)
+
+
+def approach(size: Size = (320, 240)) -> Clip:
+    scene = Scene("object", _SEED, *size, duration_s=3, **_DARK)
+    shaking = Interference(gnv=0.005, pnr=0.01, jitter_px=2, seed=_SEED)
+    return Staged("a rendered approach with noise and shake", scene, shaking)
 
 
 def clip_for(model: Model, size: Size) -> Clip:
@@ -47,15 +39,16 @@ def clip_for(model: Model, size: Size) -> Clip:
         scene = TinyScene(_SEED, *size, fps=30, frame_count=100, speed_px_s=60, drift_px_s=15)
         return Staged("a rendered tiny target", scene)
     if model.name == "a-lgmd":  # noise blinds it
-        look: dict[str, Any] = {"tone": "dark", "contrast": "high", "centred": True, "shape": "square"}
-        cube = Scene("object", _SEED, *size, speed_m_s=2, size_m=0.2, wait_s=0, duration_s=2.44, **look)
+        cube = Scene(
+            "object", _SEED, *size, speed_m_s=2, size_m=0.2, shape="square", duration_s=2.44, **_DARK
+        )
         return Staged("the A-LGMD paper's cube", cube)
-    return Approach(size)
+    return approach(size)
 
 
 def to_and_fro() -> Iterator[Frame]:
     """An object approaches and retreats for ever, with no cut to startle a detector."""
-    scene = Scene("object", _SEED, tone="dark", contrast="high", centred=True, wait_s=0, duration_s=3)
+    scene = Scene("object", _SEED, duration_s=3, **_DARK)
     rendered: dict[int, Pixels] = {}
     last = scene.frame_count - 1
     for index in count():

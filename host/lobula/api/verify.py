@@ -60,9 +60,8 @@ class Report:
     identity: Identity
     frames: int = 0
     difference: Difference | None = None
-    criteria: dict[str, Criterion | None] = field(
-        default_factory=dict
-    )  # by model; a recording may have several
+    # By model; a recording may have several.
+    criteria: dict[str, Criterion | None] = field(default_factory=dict)
     link_losses: dict[str, int] = field(default_factory=dict)
 
     @property

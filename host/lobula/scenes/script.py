@@ -135,11 +135,8 @@ class Script:
         gone = self.closing_m_s * self.moving_s(time_s) * self.camera_moves
         x, y, heading = gone, -gone * self._course[0], 0.0
         if setup.kind == "wall":
-            x, y, heading = (
-                gone * math.cos(self.wall_angle),
-                gone * math.sin(self.wall_angle),
-                self.wall_angle,
-            )
+            heading = self.wall_angle
+            x, y = gone * math.cos(heading), gone * math.sin(heading)
         elif setup.kind == "pan":
             heading = self.turned_rad(time_s)
         elif setup.kind == "corridor" and not setup.centred:

@@ -33,7 +33,9 @@ class TinyScene:
     noise: float = 1.5  # the sensor's standard deviation
 
     def __post_init__(self) -> None:
-        if not (0 < self.size_px <= min(self.width, self.height) / 4 and self.fps > 0 and self.seed >= 0):
+        if not (self.fps > 0 and self.seed >= 0):
+            raise InputError(f"a scene needs fps over 0 and a seed from 0, not {self.fps:g} and {self.seed}")
+        if not 0 < self.size_px <= min(self.width, self.height) / 4:
             raise InputError(
                 f"a target of {self.size_px:g} px does not suit a {self.width}x{self.height} frame"
             )

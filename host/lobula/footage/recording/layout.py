@@ -10,9 +10,7 @@ VERSION = 1
 METADATA = "lobula"
 SETUP_TOPIC = "/lobula/setup"
 IMAGE_TOPIC = "/lobula/image"
-PREVIEW_TOPIC = (
-    "/lobula/preview"  # a binned frame, when the model leaves the board no RAM to hold a whole one
-)
+PREVIEW_TOPIC = "/lobula/preview"  # a binned frame, when the model leaves the board no RAM for a whole one
 PREVIEWED_SIZE = 320, 240
 RESULT_TOPICS = "/lobula/result/"  # then the model's name, since each model has its own fields
 

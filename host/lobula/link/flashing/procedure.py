@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lobula.emulator.image import Image
-from lobula.errors import InputError, LinkError
+from lobula.errors import InputError, LinkError, concerning
 from lobula.link import identify, ports, reboot
 from lobula.link.errors import NoAnswer, SeveralBoards
 from lobula.link.flashing import attached, backups, dfu
@@ -30,10 +30,8 @@ class Firmware:
 
 
 def lobula_firmware(target: Target, file: Path) -> Firmware:
-    try:
+    with concerning(file):
         image = Image.parse(file.read_bytes())
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
     if (image.board, image.address) != (target.board, target.address):
         raise InputError(f"{file} is an image for {image.board}, not {target.board}")
     return Firmware(file.absolute(), image.data, image.build)

@@ -20,9 +20,8 @@ def fb_lgmd(g: Trace) -> None:
     last = g.state(-640, 640, 2, FRAME)
     past = [(last.delay(age), g.constant(weight, _WEIGHT_BITS)) for age, weight in enumerate(_SPLINE)]
     mean = reduce(add, (plane * weight for plane, weight in past)).fix(2).stored()
-    variance = reduce(add, (((plane - mean) * (plane - mean)).fix(0) * weight for plane, weight in past)).fix(
-        0
-    )
+    squares = (((plane - mean) * (plane - mean)).fix(0) * weight for plane, weight in past)
+    variance = reduce(add, squares).fix(0)
     damping = (variance * g.constant(1).divide(scale * scale, 24)).fix(6).clip(0, _MAX_DAMPING)
     mask = table(damping, lambda x: 1 / (1 + x), bits=10)
 

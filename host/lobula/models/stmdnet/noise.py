@@ -52,9 +52,8 @@ def _evidence(g: Trace, heads: Heads, is_present: Signal, stands_out: Signal) ->
     length = sqrt(heads.heading[0] * heads.heading[0] + heads.heading[1] * heads.heading[1], 9)
     up, right = (part.divide(length, 10).clip(-1, 1) for part in heads.heading)
     sign = where(is_present, heads.sign, 0)
-    last = g.state(
-        0, _MAX_EVIDENCE + 1, bits=1, shape=sign.shape
-    )  # one more than the evidence; zero for no head
+    # One more than the evidence; zero for no head.
+    last = g.state(0, _MAX_EVIDENCE + 1, bits=1, shape=sign.shape)
     pairs = Pairs(g)
 
     def inherited(gap: int) -> Signal:
