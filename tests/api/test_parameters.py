@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 from lobula import models
 from lobula.api import parameters
 from lobula.api.emulated import emulated_board
+from lobula.api.replay import Replay
 from lobula.errors import InputError
+from lobula.footage import open_clip
+from support import ROOT
 from support.command import run
 from support.random_graphs import random_parameters
 
@@ -113,6 +116,12 @@ def test_a_file_or_preset_that_names_no_model_is_for_the_one_that_the_board_runs
         assert run("monitor", "--port", port, "--frames", 1, "--params", tmp_path / "p.toml").status == 0
         model, values = listed("--port", port)
         assert (model, values["threshold"]) == ("srf-lgmd", 0.875)
+
+
+def test_a_file_that_names_no_model_is_for_a_recordings_own(tmp_path):
+    (tmp_path / "p.toml").write_text("threshold = 0.875")
+    replay = Replay(open_clip(ROOT / "tests/footage/approach-v1.mcap"), params=tmp_path / "p.toml")
+    assert (replay.model, replay.values["threshold"]) == (SRF, 0.875)
 
 
 @pytest.mark.parametrize(("setting", "words"), [("model=a-lgmd", "--model a-lgmd"), ("self=1", "'self'")])
