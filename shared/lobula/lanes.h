@@ -28,6 +28,8 @@ LOBULA_INLINE lobula_u8 lobula_byte(uint32_t word, int lane) { return (lobula_u8
 LOBULA_INLINE lobula_u16 lobula_half_u(uint32_t word, int lane) { return (uint16_t)(word >> 16 * lane); }
 LOBULA_INLINE lobula_s16 lobula_half_s(uint32_t word, int lane) { return (int16_t)(word >> 16 * lane); }
 
+LOBULA_INLINE int32_t lobula_ssat16(int32_t value) { return lobula_min_s32(lobula_max_s32(value, INT16_MIN), INT16_MAX); }
+
 LOBULA_INLINE uint32_t lobula_bytes(int32_t a, int32_t b, int32_t c, int32_t d) {
     return (uint32_t)a | (uint32_t)b << 8 | (uint32_t)c << 16 | (uint32_t)d << 24;
 }
@@ -80,6 +82,13 @@ LOBULA_LANEWISE(sadd16, 16, lobula_half_s, p + q)
 LOBULA_LANEWISE(ssub16, 16, lobula_half_s, p - q)
 LOBULA_LANEWISE(shadd16, 16, lobula_half_s, (p + q) >> 1)
 LOBULA_LANEWISE(shsub16, 16, lobula_half_s, (p - q) >> 1)
+LOBULA_LANEWISE(qadd16, 16, lobula_half_s, lobula_ssat16(p + q))
+LOBULA_LANEWISE(qsub16, 16, lobula_half_s, lobula_ssat16(p - q))
+
+/* Holds each half at least `up` below the largest, and `down` above the least. */
+LOBULA_INLINE uint32_t lobula_clip16(uint32_t word, uint32_t up, uint32_t down) {
+    return lobula_sadd16(lobula_qsub16(lobula_ssub16(lobula_qadd16(word, up), up), down), down);
+}
 
 /* Bytes 0 and 2, or 1 and 3, as halves; alone, or added to the halves of `a`. */
 LOBULA_OP(uint32_t, even, (uint32_t a), ("=r"(r) : "r"(a)), "uxtb16 %0, %1", r = a & 0x00FF00FFu)

@@ -108,6 +108,7 @@ def _pointwise(rng, a, b, c, scalar):
         lambda: where((a < b) | (a > c), a, b),
         lambda: where(scalar > 3, a, b),
         lambda: a.clip(0, 255),
+        lambda: (a * b).fix(-rng.choice([0, 3])).clip(*rng.choice([(-100, 100), (-32768, 0), (-1, 32767)])),
         lambda: (
             byte * rng.choice([1, 3, 64, -64, 65]) + (b + a).fix(0).clip(0, 255) * rng.choice([1, -2, 64])
         ),

@@ -68,6 +68,7 @@ class Detector:
             raise InputError(f"the size must be whole numbers of pixels, not {width!r} by {height!r}")
         self.model = models.get(model) if isinstance(model, str) else model
         self.width, self.height, self.fps, self.engine = int(width), int(height), fps, engine
+        self._shape = self.height, self.width
         self._parameters = self.model.complete(parameters)
         self._intervals = Intervals(fps)
         self._engine = engines.start(engine, self.model, self.width, self.height)
@@ -91,12 +92,12 @@ class Detector:
 
     def step(self, frame: Array, time_s: float | None = None) -> Result:
         """Take the next frame, a uint8 array of shape (height, width), with its time if that is known."""
-        check_frame(frame, (self.height, self.width))
+        check_frame(frame, self._shape)
         return self._run(frame, self._intervals.next(time_s))
 
     def advance(self, frame: Array, interval_us: int) -> Result:
         """`step`, given the time since the last frame, as a board reports it."""
-        check_frame(frame, (self.height, self.width))
+        check_frame(frame, self._shape)
         return self._run(frame, min(max(int(interval_us), MIN_INTERVAL_US), MAX_INTERVAL_US))
 
     def _run(self, frame: Array, interval_us: int) -> Result:

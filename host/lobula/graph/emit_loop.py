@@ -107,7 +107,7 @@ class LoopEmitter:
         packed, wide = self._packed, self._loop.cell[1] if self._loop.cell else 0
         if (wide % 4 and wide != 2) or not self._is_worth_packing():
             return []
-        step = {0: 4 * _unrolling(self._usual_columns, packed.cost), 2: 16}.get(wide, wide)
+        step = wide if wide > 2 else 4 * _unrolling(self._usual_columns, packed.cost)
         groups = block(
             "LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4)", packed.group()
         )
@@ -131,6 +131,9 @@ class LoopEmitter:
                 sink(vector)
         except UncoveredError:
             return []
+        if vector.start:
+            self.start += ["#if LOBULA_VECTORS", *vector.start, "#endif"]
+            self.finish[:0] = ["#if LOBULA_VECTORS", *vector.finish, "#endif"]
         groups = block(f"LOBULA_UNROLL(1) for (; x <= columns - {GROUP}; x += {GROUP})", vector.lines)
         done = "(int32_t)x"
         if not any(root.op in SINK_OPS and root.detail.fold == "sum" for root in self._loop.roots):

@@ -44,6 +44,8 @@ class Unit:
         if wide and node.op != "table":
             arguments = [f"(int64_t){text}" for text in arguments]
         template = POINTWISE["copy" if node.op == "state" else node.op].c
+        if node.op == "divide" and node.inputs[1].low > 0:
+            template = "{0} / {1}"
         table = self.tables.get(node.detail.table)
         text = template.format(*arguments, type=working.suffix, value=node.detail.value, table=table)
         return f"({type_of(node).local})({text})"

@@ -19,7 +19,7 @@ from lobula.graph.covering import (
     is_short_product,
     lane_kind,
 )
-from lobula.graph.emit_plain import fold, identity
+from lobula.graph.emit_plain import Plain, fold, identity
 from lobula.graph.node import MAX_SIDE, Node
 from lobula.graph.vector_rules import LANE_NAMES, ZERO, conversion, rules, splat
 
@@ -34,6 +34,11 @@ def _same(form: str, value: str) -> Lanes:
 class Vector(Covering):
     word = "lobula_vector"
 
+    def __init__(self, plain: Plain) -> None:
+        super().__init__(plain)
+        self.start: list[str] = []  # before the pass
+        self.finish: list[str] = []  # after it
+
     def store(self, node: Node, pointer: str) -> None:
         def whole(words: Lanes) -> Lanes:
             return [f"lobula_put({plus(f'{pointer} + x', 16 * n)}, {word});" for n, word in enumerate(words)]
@@ -47,27 +52,35 @@ class Vector(Covering):
         self._state(Rule(form, WORDS[form], ((node, form),), build) for form, build in ways)
 
     def fold(self, sink: Node, total_type: CType, total: str) -> None:
-        """Each lane keeps its own sum or extreme; they meet after the loop."""
-        lanes, (value,) = self._names((sink, "vector"), f"{total}_lanes"), sink.inputs
-        if sink.detail.fold == "sum":
-            terms = value.shape.columns.at(MAX_SIDE) // _LANES + 1
-            if total_type is S64 and not value.fits(S32.low // terms + 1, S32.high // terms):
-                raise UncoveredError
-            start, meeting = ZERO, f"lobula_sum_{total_type.suffix}_lanes({lanes})"
-            self._state(self._sums(value, lanes))
-        else:
-            forms = (BYTES,) if holds(BYTES, value) else HALVES
-            if not (kind := lane_kind(forms[0], value)):
-                raise UncoveredError
-            name = f"{sink.detail.fold}_{LANE_NAMES[kind]}"
-            start, meeting = splat(forms[0], identity(sink)), f"lobula_{name}_lanes({lanes})"
+        """Each lane keeps its own sum along a row, or its own extreme through the pass."""
+        (value,) = sink.inputs
+        if sink.detail.fold != "sum":
+            self._extreme(sink, total_type)
+            return
+        lanes, terms = (
+            self._names((sink, "vector"), f"{total}_lanes"),
+            value.shape.columns.at(MAX_SIDE) // _LANES + 1,
+        )
+        if total_type is S64 and not value.fits(S32.low // terms + 1, S32.high // terms):
+            raise UncoveredError
+        self._state(self._sums(value, lanes))
+        self.before.append(f"{self.word} {lanes} = {ZERO};")
+        self.after.append(fold(sink, total_type, total, f"lobula_sum_{total_type.suffix}_lanes({lanes})"))
 
-            def extreme(words: Lanes) -> Lanes:
-                return [f"{lanes} = _mm256_{name}({lanes}, {word});" for word in words]
+    def _extreme(self, sink: Node, total_type: CType) -> None:
+        (value,), unit = sink.inputs, self._plain.unit
+        forms = (BYTES,) if holds(BYTES, value) else HALVES
+        if not (kind := lane_kind(forms[0], value)):
+            raise UncoveredError
+        name, total = f"{sink.detail.fold}_{LANE_NAMES[kind]}", unit.name(sink)
+        lanes = unit.names((sink, "vector"), f"{total}_lanes")
 
-            self._state(Rule(form, WORDS[form], ((value, form),), extreme) for form in forms)
-        self.before.append(f"{self.word} {lanes} = {start};")
-        self.after.append(fold(sink, total_type, total, f"({total_type.local}){meeting}"))
+        def take(words: Lanes) -> Lanes:
+            return [f"{lanes} = _mm256_{name}({lanes}, {word});" for word in words]
+
+        self._state(Rule(form, WORDS[form], ((value, form),), take) for form in forms)
+        self.start.append(f"{self.word} {lanes} = {splat(forms[0], identity(sink))};")
+        self.finish.append(fold(sink, total_type, total, f"({total_type.local})lobula_{name}_lanes({lanes})"))
 
     def _sums(self, value: Node, lanes: str) -> Iterator[Rule]:
         """Rules whose lanes are statements."""

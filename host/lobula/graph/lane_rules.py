@@ -4,11 +4,11 @@ A word is 32 bits. SPLIT holds elements (0, 2) and (1, 3), and PAIRS holds (0, 1
 shared/lobula/lanes.h has the C.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
-from lobula.graph.c_text import S32
+from lobula.graph.c_text import S16, S32
 from lobula.graph.covering import (
     BYTES,
     HALVES,
@@ -104,6 +104,7 @@ def rules(node: Node, inside: Inside) -> Iterator[Rule]:
                     yield rule
     yield from _products(node, inside)
     yield from _saturations(node, inside)
+    yield from _signed_clips(node, inside)
 
 
 def _in_form(node: Node, form: str, inside: Inside) -> Iterator[Rule]:
@@ -213,6 +214,31 @@ def _saturations(node: Node, inside: Inside) -> Iterator[Rule]:
         source = value.inputs[0] if bits else value
         if source.fits(S32.low, S32.high) and bits < 32:
             yield lanewise(WIDE, 1, f"lobula_min_s32(lobula_max_s32({{0}} >> {bits}, 0), {top})", source)
+
+
+def _signed_clips(node: Node, inside: Inside) -> Iterator[Rule]:
+    """SSAT brings a wide value into 16 bits. Saturating sums then press it against each limit."""
+    floor, top = node.inputs[0], node.inputs[-1]
+    if node.op != "min" or floor.op != "max" or not inside(floor) or not node.fits(S16.low, S16.high):
+        return
+    value, bottom = floor.inputs
+    if (
+        top.op != "constant"
+        or bottom.op != "constant"
+        or not S16.low <= bottom.low < 0 <= top.low <= S16.high
+    ):
+        return
+    up, down = splat(SPLIT, S16.high - top.low), splat(SPLIT, bottom.low - S16.low)
+    template = f"lobula_clip16({{0}}, {up}, {down})"
+    bits = int(value.detail.value) if value.op == "shift" and inside(value) else 0
+    source = value.inputs[0] if bits else value
+
+    def narrowed(pack: Callable[[Lanes], Lanes], values: Lanes) -> Lanes:
+        return [template.format(word) for word in pack([f"lobula_ssat16({v} >> {bits})" for v in values])]
+
+    for form in HALVES:
+        if source.fits(S32.low, S32.high) and bits < 32 and (packing := conversion(node, WIDE, form)):
+            yield Rule(form, 4 + packing[0] + 8, ((source, WIDE),), partial(narrowed, packing[1]))
 
 
 def _products(node: Node, inside: Inside) -> Iterator[Rule]:

@@ -137,7 +137,9 @@ class Schedule:
         ended = roots[-1] in self._model.trace.graphs.loop_ends
         accesses = [access for member in [*loop.stages, stage] for access in member.accesses]
         loads = {(a.source, a.frames, a.dy) for a in accesses if a.by or a.source not in roots}
-        stores = sum(root in self.stages.read_from_memory for root in [*roots, stage.root])
+        stores = sum(
+            root in self.stages.read_from_memory or root.op == "pool" for root in [*roots, stage.root]
+        )
         return not waits and not ended and _cell(stage) == loop.cell and len(loads) + stores <= MAX_STREAMS
 
     def _size_rings(self) -> None:
