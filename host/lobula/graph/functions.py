@@ -79,7 +79,7 @@ def sigmoid(x: Signal, bits: int = 16) -> Signal:
 
 
 def _logistic(x: Array) -> Array:
-    values: Array = (1 + np.tanh(x / 2)) / 2
+    values: Array = 1 / (1 + np.exp(np.minimum(-x, 700)))
     return values
 
 

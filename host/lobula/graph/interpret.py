@@ -1,134 +1,192 @@
 """Runs a graph on whole frames with numpy, knowing nothing of the C's schedule."""
 
 from collections import deque
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from lobula.graph.model import Model
-from lobula.graph.node import Array, GraphError, Node, reachable
+from lobula.graph.node import Array, Detail, GraphError, Node, reachable
 from lobula.graph.pointwise import POINTWISE
 from lobula.graph.signal import Signal
 from lobula.graph.spatial import SPATIAL
 from lobula.graph.trace import MAX_INTERVAL_US, MIN_INTERVAL_US
+
+Number = type[np.number[Any]]
+
+
+class _Step(NamedTuple):
+    """All that can be decided about a node before the first frame."""
+
+    operands: tuple[Hashable, ...]  # nodes, or (node, frames ago)
+    compute: Callable[..., Any]
+    accept: Callable[[Any], Any]
 
 
 class FloatInterpreter:
     """The reference: the model as written, in double precision."""
 
     def __init__(self, model: Model, width: int, height: int) -> None:
-        self._model, self._width, self._height = model, width, height
+        self._model, self._size = model, (width, height)
         self._outputs = [self.node_of(signal) for signal in model.trace.outputs.values()]
-        everything = reachable([*self._outputs, *map(self.node_of, model.trace.layers.values())])
-        self._types = {node: self._type_of(node) for node in everything}
+        shown = {*self._outputs, *map(self.node_of, model.trace.layers.values())}
+        self._inputs: dict[str, Any] = {"width": width, "height": height}
+        self._steps = {node: self._prepared(node) for node in reachable(shown)}
         self._depths: dict[Node, int] = {}
-        for node in everything:
+        for node in self._steps:
             if node.detail.frames:
                 self._depths[node.inputs[0]] = max(self._depths.get(node.inputs[0], 0), node.detail.frames)
-        self._order = reachable([*self._outputs, *self._depths])
+
+        changing: dict[Node, None] = {}
+        self._steady: list[Node] = []  # these change only with the parameters
+        for node in reachable([*self._outputs, *self._depths]):
+            if (
+                node.detail.frames
+                or node.op in ("frame", "interval")
+                or any(n in changing for n in node.inputs)
+            ):
+                changing[node] = None
+            else:
+                self._steady.append(node)
+        # A grid is dropped after its last use, so that the next one finds its memory in the cache.
+        last_use = {source: node for node in changing for source in node.same_frame_inputs}
+        self._changing: dict[Node, list[Node]] = {node: [] for node in changing}
+        for source, node in last_use.items():
+            if source in changing and not (source.is_scalar or source in shown or source in self._depths):
+                self._changing[node].append(source)
         self.reset()
 
     def node_of(self, signal: Signal) -> Node:
         return signal.real
 
     def reset(self) -> None:
-        self._values: dict[Node, Array] = {}
+        self._values: dict[Hashable, Any] = {}
+        self._steady_values: dict[Hashable, Any] = {}
+        self._parameters: list[float] | None = None
         self._history: dict[Node, deque[Array]] = {}
         for node, depth in self._depths.items():
             first = node.detail.value if node.op == "state" else 0
-            size = () if node.is_scalar else node.shape.at(self._width, self._height)
-            self._history[node] = deque([np.full(size, first, self._types[node])] * depth, depth)
+            size = () if node.is_scalar else node.shape.at(*self._size)
+            self._history[node] = deque([np.full(size, first, self._type_of(node))] * depth, depth)
 
     def step(self, frame: Array, interval_us: int, parameters: Sequence[float]) -> list[Array]:
         """The outputs, in their declared order."""
         if self._values:
             for node, past in self._history.items():
                 past.appendleft(self._values[node])
-        self._parameters = parameters
-        self._inputs: dict[str, Any] = {
-            "frame": np.array(frame),
-            "interval": min(max(interval_us, MIN_INTERVAL_US), MAX_INTERVAL_US),
-            "width": self._width,
-            "height": self._height,
-        }
-        self._values = {}
-        for node in self._order:
-            self._values[node] = self._evaluate(node)
+        self._inputs["frame"] = np.array(frame)
+        self._inputs["interval"] = min(max(interval_us, MIN_INTERVAL_US), MAX_INTERVAL_US)
+        if self._parameters != list(parameters):
+            self._inputs["parameters"], self._steady_values = parameters, {}
+            self._evaluate(dict.fromkeys(self._steady, ()), self._steady_values)
+            self._parameters = list(parameters)
+        self._values = dict(self._steady_values)
+        for node, past in self._history.items():
+            for age, value in enumerate(past, 1):
+                self._values[node, age] = value
+        self._evaluate(self._changing, self._values)
         return [self._values[node] for node in self._outputs]
 
     def layer(self, name: str) -> Array:
         """A layer of the latest step. One that no output needs is computed only now."""
         wanted = self.node_of(self._model.trace.layers[name])
-        for node in [] if wanted in self._values else reachable([wanted]):
-            if node not in self._values:
-                self._values[node] = self._evaluate(node)
-        return self._values[wanted]
+        missing, pending = set(), [wanted]
+        while pending:
+            if (node := pending.pop()) not in self._values and node not in missing:
+                missing.add(node)
+                pending += node.same_frame_inputs
+        self._evaluate(dict.fromkeys(sorted(missing, key=lambda node: node.serial), ()), self._values)
+        return np.asarray(self._values[wanted])
 
-    def _evaluate(self, node: Node) -> Array:
-        operands = [self._values[source] for source in node.same_frame_inputs]
+    def _evaluate(self, nodes: Mapping[Node, Sequence[Node]], values: dict[Hashable, Any]) -> None:
+        """Each node in turn; those listed beside it are then dropped."""
+        for node, finished in nodes.items():
+            operands, compute, accept = self._steps[node]
+            values[node] = accept(compute(*[values[key] for key in operands]))
+            for source in finished:
+                del values[source]
+
+    def _prepared(self, node: Node) -> _Step:
+        operands: tuple[Hashable, ...] = node.same_frame_inputs
         if node.detail.frames:
-            operands.insert(0, self._history[node.inputs[0]][node.detail.frames - 1])
-        result: Any
-        if node.op in POINTWISE:
-            result = self._pointwise(node, operands)
-        elif node.op in SPATIAL:
-            result = SPATIAL[node.op](node.detail, node.shape.at(self._width, self._height), *operands)
-        elif node.op == "state":
-            result = operands[0]
-        elif node.op == "constant":
-            result = node.detail.value
-        elif node.op == "parameter":
-            result = self._parameters[int(node.detail.value)]
-        else:
-            result = self._inputs[node.op]
-        return self._accepted(node, np.asarray(result))
+            operands = (node.inputs[0], node.detail.frames), *operands
+        return _Step(operands, self._meaning(node), self._accepting(node))
 
-    def _type_of(self, node: Node) -> type[np.number[Any]]:
+    def _meaning(self, node: Node) -> Callable[..., Any]:
+        inputs, detail = self._inputs, node.detail
+        if detail.table:
+            arrays = (
+                tuple(map(np.array, detail.table)) if node.op == "filter_bank" else np.array(detail.table)
+            )
+            detail = detail._replace(table=arrays)  # type: ignore[arg-type]
+        if node.op in POINTWISE:
+            return self._pointwise(node, detail)
+        if node.op in SPATIAL:
+            return partial(SPATIAL[node.op], detail, node.shape.at(*self._size))
+        if node.op == "state":
+            return lambda value: value
+        if node.op == "constant":
+            return lambda: detail.value
+        if node.op == "parameter":
+            return lambda: inputs["parameters"][int(detail.value)]
+        return lambda: inputs[node.op]
+
+    def _type_of(self, node: Node) -> Number:
         return np.float64
 
-    def _pointwise(self, node: Node, operands: list[Array]) -> Array:
+    def _pointwise(self, node: Node, detail: Detail) -> Callable[..., Any]:
         op = POINTWISE[node.op]
-        return (op.real or op.integer)(node.detail, *operands)
+        return partial(op.real or op.integer, detail)
 
-    def _accepted(self, node: Node, value: Array) -> Array:
-        return value.astype(np.float64, copy=False)
+    def _accepting(self, node: Node) -> Callable[[Any], Any]:
+        return np.float64 if node.is_scalar else partial(np.asarray, dtype=np.float64)
 
 
 class IntegerInterpreter(FloatInterpreter):
     """Rounds exactly as the C does, and checks every value against the interval that chose its C type."""
 
-    def __init__(self, model: Model, width: int, height: int) -> None:
-        super().__init__(model, width, height)
-        self._working = {node: self._working_type(node) for node in self._types if node.op in POINTWISE}
-
     def node_of(self, signal: Signal) -> Node:
         return signal.fixed
 
-    def _type_of(self, node: Node) -> type[np.number[Any]]:
-        return _holder(node.low, node.high)
+    def _type_of(self, node: Node) -> Number:
+        return np.int64 if node.is_scalar else _holder(node.low, node.high)
 
-    def _working_type(self, node: Node) -> type[np.number[Any]]:
-        """Holds the operands and the result before any `assume`, so a wrong assumption cannot wrap unseen."""
-        bounds = [*POINTWISE[node.op].interval(node.detail, *node.inputs)]
+    def _pointwise(self, node: Node, detail: Detail) -> Callable[..., Any]:
+        """Works in a type for the result before any `assume`, so that a wrong one cannot wrap unseen."""
+        op = POINTWISE[node.op]
+        bounds = [*op.interval(node.detail, *node.inputs)]
         bounds += [bound for source in node.inputs for bound in (source.low, source.high)]
-        return _holder(min(bounds), max(bounds))
+        working = np.int64 if node.is_scalar else _holder(min(bounds), max(bounds))
+        meaning = partial(op.integer, detail)
+        if all(self._type_of(source) is working for source in node.inputs):
+            return meaning
+        return lambda *operands: meaning(*[np.asarray(operand, working) for operand in operands])
 
-    def _pointwise(self, node: Node, operands: list[Array]) -> Array:
-        working = self._working[node]
-        return POINTWISE[node.op].integer(node.detail, *(x.astype(working, copy=False) for x in operands))
+    def _accepting(self, node: Node) -> Callable[[Any], Any]:
+        least, most, kind = node.low, node.high, self._type_of(node)
 
-    def _accepted(self, node: Node, value: Array) -> Array:
-        low, high = (int(value.min()), int(value.max())) if value.ndim else (int(value), int(value))
-        if low < node.low or high > node.high:
+        def refuse(low: int, high: int) -> NoReturn:
             layer = self._model.layer_of.get(node, node.op)
-            raise GraphError(
-                f"layer {layer} reached {low}..{high}, outside its range {node.low}..{node.high}"
-            )
-        return value.astype(self._types[node], copy=False)
+            raise GraphError(f"layer {layer} reached {low}..{high}, outside its range {least}..{most}")
+
+        def scalar(value: Any) -> Any:
+            if not least <= (number := int(value)) <= most:
+                refuse(number, number)
+            return kind(number)
+
+        def grid(value: Array) -> Array:
+            # On small grids these start several times faster than min and max.
+            low, high = value.item(value.argmin()), value.item(value.argmax())
+            if low < least or high > most:
+                refuse(int(low), int(high))
+            return np.asarray(value, kind)
+
+        return scalar if node.is_scalar else grid
 
 
-def _holder(low: int, high: int) -> type[np.number[Any]]:
+def _holder(low: int, high: int) -> Number:
     """A type with one bit to spare, for the sum inside a mean or a distance."""
     largest = max(-low, high)
     return np.int16 if largest < 2**14 else np.int32 if largest < 2**30 else np.int64

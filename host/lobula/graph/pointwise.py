@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import isqrt
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from lobula.graph.node import Array, Detail, Node
 Interval = tuple[int, int]
 
 SHUFFLE_ENTRIES = 16  # a table of this many bytes is one vector instruction
+_LARGE = 4000  # elements
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,18 @@ class Pointwise:
     real: Callable[..., Array] | None = None  # where it differs from the integer meaning
 
 
-def _plain(function: Callable[..., Any]) -> Callable[..., Array]:
-    return lambda _, *operands: function(*operands)
+def _alike(a: Array, b: Array) -> tuple[Array, Array]:
+    """numpy's minimum and maximum use vector instructions only between whole arrays."""
+    if a.size >= _LARGE and not b.ndim:
+        return a, np.full_like(a, b)
+    return (np.full_like(b, a), b) if b.size >= _LARGE and not a.ndim else (a, b)
+
+
+def _chosen(_: Detail, flag: Array, a: Array, b: Array) -> Array:
+    if flag.ndim:
+        return np.where(flag, a, b)
+    chosen, other = (a, b) if flag else (b, a)
+    return chosen if chosen.ndim >= other.ndim else np.full_like(other, chosen)
 
 
 def _monotone(function: Callable[[int, int], int]) -> Callable[..., Interval]:
@@ -55,7 +65,7 @@ def _table_interval(detail: Detail, *_: Node) -> Interval:
 
 
 def _truncated_quotient(_: Detail, a: Array, b: Array) -> Array:
-    quotient: Array = np.abs(a) // np.maximum(np.abs(b), 1) * np.sign(a) * np.sign(b)
+    quotient: Array = abs(a) // np.maximum(abs(b), 1) * np.sign(a) * np.sign(b)
     return quotient
 
 
@@ -76,18 +86,22 @@ def _real_function(detail: Detail, a: Array) -> Array:
 
 POINTWISE = {
     "copy": Pointwise(lambda _, a: a, lambda _, a: (a.low, a.high), "{0}"),
-    "add": Pointwise(_plain(np.add), _monotone(lambda x, y: x + y), "{0} + {1}"),
-    "sub": Pointwise(_plain(np.subtract), _monotone(lambda x, y: x - y), "{0} - {1}"),
-    "mul": Pointwise(_plain(np.multiply), _product_interval, "{0} * {1}"),
-    "min": Pointwise(_plain(np.minimum), _monotone(min), "lobula_min_{type}({0}, {1})"),
-    "max": Pointwise(_plain(np.maximum), _monotone(max), "lobula_max_{type}({0}, {1})"),
+    "add": Pointwise(lambda _, a, b: a + b, _monotone(lambda x, y: x + y), "{0} + {1}"),
+    "sub": Pointwise(lambda _, a, b: a - b, _monotone(lambda x, y: x - y), "{0} - {1}"),
+    "mul": Pointwise(lambda _, a, b: a * b, _product_interval, "{0} * {1}"),
+    "min": Pointwise(
+        lambda _, a, b: np.minimum(*_alike(a, b)), _monotone(min), "lobula_min_{type}({0}, {1})"
+    ),
+    "max": Pointwise(
+        lambda _, a, b: np.maximum(*_alike(a, b)), _monotone(max), "lobula_max_{type}({0}, {1})"
+    ),
     "excess": Pointwise(
-        lambda _, a, b: np.maximum(a - b, 0),
+        lambda _, a, b: np.maximum(*_alike(a, b)) - b,
         _monotone(lambda x, y: max(x - y, 0)),
         "lobula_excess_{type}({0}, {1})",
     ),
     "distance": Pointwise(
-        lambda _, a, b: np.abs(a - b),
+        lambda _, a, b: abs(a - b),
         lambda _, a, b: _magnitude(a.low - b.high, a.high - b.low),
         "lobula_distance_{type}({0}, {1})",
     ),
@@ -116,10 +130,10 @@ POINTWISE = {
         real=lambda d, a: np.mod(a, d.value + 1),
     ),
     "at_least": Pointwise(
-        _plain(np.greater_equal), _monotone(lambda x, y: int(x >= y)), "lobula_at_least_{type}({0}, {1})"
+        lambda _, a, b: a >= b, _monotone(lambda x, y: int(x >= y)), "lobula_at_least_{type}({0}, {1})"
     ),
     "where": Pointwise(
-        _plain(np.where), lambda _, c, a, b: (min(a.low, b.low), max(a.high, b.high)), "{0} ? {1} : {2}"
+        _chosen, lambda _, c, a, b: (min(a.low, b.low), max(a.high, b.high)), "{0} ? {1} : {2}"
     ),
     "divide": Pointwise(
         _truncated_quotient, _quotient_interval, "lobula_divide_{type}({0}, {1})", real=_real_quotient
@@ -128,11 +142,9 @@ POINTWISE = {
         _integer_root,
         lambda _, a: (isqrt(a.low), isqrt(a.high)),
         "lobula_root_{type}({0})",
-        real=_plain(np.sqrt),
+        real=lambda _, a: np.sqrt(a),
     ),
     # (index, formula): both give the same number. Packed loops look it up, and plain loops work it out.
     "tabulated": Pointwise(lambda _, __, formula: formula, _table_interval, "{1}"),
-    "table": Pointwise(
-        lambda d, a: np.array(d.table)[a], _table_interval, "{table}[{0}]", real=_real_function
-    ),
+    "table": Pointwise(lambda d, a: d.table.take(a), _table_interval, "{table}[{0}]", real=_real_function),
 }

@@ -4,10 +4,11 @@ Their C is a matter of schedule, so it stands in `emit_plain` and `emit_pass`.
 """
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
-from lobula.graph.node import Array, Detail
+from lobula.graph.node import Array, Border, Detail
 
 Size = tuple[int, int]
 
@@ -22,14 +23,19 @@ SLIDE_STEP = 4  # whole words, so that the packed loads stay aligned
 _FOLDS: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
 
 
-def _read(detail: Detail, size: Size, source: Array, dy: Array, dx: Array) -> Array:
-    for axis, distance in enumerate((int(dy), int(dx))):
-        if distance:
-            index = np.arange(size[axis]) + distance
-            source = source.take(index, axis, mode="clip")
-            if detail.border == "zero":
-                source.swapaxes(0, axis)[(index < 0) | (index >= size[axis])] = 0
-    return source
+def _read(detail: Detail, _: Size, source: Array, dy: Array, dx: Array) -> Array:
+    if dy:
+        source = _moved(source, int(dy), detail.border)
+    return _moved(source.T, int(dx), detail.border).T if dx else source
+
+
+def _moved(source: Array, distance: int, border: Border) -> Array:
+    """Each row takes the value of the one `distance` rows down."""
+    moved, kept = np.empty_like(source), max(len(source) - abs(distance), 0)
+    ahead, result = (source, moved) if distance > 0 else (source[::-1], moved[::-1])
+    result[:kept] = ahead[len(source) - kept :]
+    result[kept:] = ahead[-1] if border == "edge" else 0
+    return moved
 
 
 def _sample(detail: Detail, size: Size, source: Array, dy: Array, dx: Array) -> Array:
@@ -42,8 +48,12 @@ def _slide(detail: Detail, size: Size, source: Array, start: Array, stride: Arra
 
 
 def _gather(_: Detail, __: Size, source: Array, row: Array, column: Array) -> Array:
-    rows, columns = source.shape
-    return source[np.clip(row, 0, rows - 1).astype(np.intp), np.clip(column, 0, columns - 1).astype(np.intp)]
+    y, x = (
+        np.minimum(np.maximum(place, 0), side - 1).astype(np.intp)
+        for place, side in zip((row, column), source.shape, strict=True)
+    )
+    picked: Array = source.take(y * source.shape[1] + x)
+    return picked
 
 
 def _iota(detail: Detail, size: Size) -> Array:
@@ -56,9 +66,9 @@ def _reduce(detail: Detail, _: Size, source: Array) -> Array:
 
 def _pool(detail: Detail, size: Size, source: Array) -> Array:
     (rows, columns), (tall, wide) = size, detail.cell
-    fold = _FOLDS[detail.fold].reduce
-    bands = fold(source[: rows * tall, : columns * wide].reshape(rows, tall, columns * wide), axis=1)
-    return np.asarray(fold(bands.reshape(rows, columns, wide), axis=2))
+    fold = _FOLDS[detail.fold]
+    bands = fold.reduce(source[: rows * tall, : columns * wide].reshape(rows, tall, columns * wide), axis=1)
+    return np.asarray(reduce(fold, (bands[:, part::wide] for part in range(wide))))
 
 
 def _top_k(_: Detail, size: Size, source: Array) -> Array:
@@ -76,7 +86,7 @@ def _interleave(_: Detail, size: Size, *sources: Array) -> Array:
 
 def _filter_bank(detail: Detail, size: Size, source: Array, *_: Array) -> Array:
     """Doubles hold every sum of the integer graph exactly."""
-    taps, bias = map(np.array, detail.table)
+    taps, bias = detail.table
     kernels = taps.reshape(len(bias), int(detail.value), -1)
     windows = np.lib.stride_tricks.sliding_window_view(source.astype(float), kernels.shape[1:])
     sums: Array = (
@@ -90,7 +100,7 @@ def _correlate(detail: Detail, _: Size, source: Array) -> Array:
     import cv2
 
     border = cv2.BORDER_REPLICATE if detail.border == "edge" else cv2.BORDER_CONSTANT
-    kernel = np.array(detail.table)
+    kernel = np.asarray(detail.table)
     result: Array = cv2.filter2D(np.ascontiguousarray(source), -1, kernel, borderType=border)
     return result
 
