@@ -134,7 +134,7 @@ LOBULA_HOT LOBULA_PASS void pass_accelerating_pixels(const state *s, const uint8
                             last_change_bytes0, _mm256_sub_epi8(_mm256_setzero_si256(), lobula_all_8(was_new)));
                     lobula_put(last_change_out + x, last_change_bytes0_3);
                 }
-                was_new_part_2_running += (lobula_s32)lobula_sum_s32_lanes(was_new_part_2_running_lanes);
+                was_new_part_2_running += lobula_sum_s32_lanes(was_new_part_2_running_lanes);
                 done = (int32_t)x;
             }
 #endif
@@ -868,8 +868,8 @@ LOBULA_HOT LOBULA_PASS void pass_accelerating_pixels(const state *s, const uint8
                     accelerating_pixels_running_lanes = _mm256_add_epi32(accelerating_pixels_running_lanes,
                             lobula_sums_of_8(acceleration_bytes0));
                 }
-                fast_pixels_running += (lobula_s32)lobula_sum_s32_lanes(fast_pixels_running_lanes);
-                accelerating_pixels_running += (lobula_s32)lobula_sum_s32_lanes(accelerating_pixels_running_lanes);
+                fast_pixels_running += lobula_sum_s32_lanes(fast_pixels_running_lanes);
+                accelerating_pixels_running += lobula_sum_s32_lanes(accelerating_pixels_running_lanes);
                 done = (int32_t)x;
             }
 #endif

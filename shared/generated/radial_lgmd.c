@@ -952,22 +952,22 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
                         const lobula_s32 seen_wide1_3 = lobula_smultt(seen_pairs0_11, seen_pairs0_11);
                         const lobula_s32 seen_wide2_3 = lobula_smulbb(seen_pairs1_11, seen_pairs1_11);
                         const lobula_s32 seen_wide3_3 = lobula_smultt(seen_pairs1_11, seen_pairs1_11);
-                        const uint32_t seen_pairs0_12 = lobula_bottoms((uint32_t)(lobula_s16)(lobula_divide_s32(2359296,
+                        const uint32_t seen_pairs0_12 = lobula_bottoms((uint32_t)(lobula_s16)(2359296 /
                                 (lobula_s32)(9216 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smulbb(seen_pairs0_5,
                                 seen_pairs0_5) * 64) + lobula_smlabb(seen_pairs0_8, seen_pairs0_8, seen_wide0_3)) + 128)
-                                >> 8)))), (uint32_t)(lobula_s16)(lobula_divide_s32(2359296, (lobula_s32)(9216 +
+                                >> 8))), (uint32_t)(lobula_s16)(2359296 / (lobula_s32)(9216 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smultt(seen_pairs0_5,
                                 seen_pairs0_5) * 64) + lobula_smlatt(seen_pairs0_8, seen_pairs0_8, seen_wide1_3)) + 128)
-                                >> 8)))));
-                        const uint32_t seen_pairs1_12 = lobula_bottoms((uint32_t)(lobula_s16)(lobula_divide_s32(2359296,
+                                >> 8))));
+                        const uint32_t seen_pairs1_12 = lobula_bottoms((uint32_t)(lobula_s16)(2359296 /
                                 (lobula_s32)(9216 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smulbb(seen_pairs1_5,
                                 seen_pairs1_5) * 64) + lobula_smlabb(seen_pairs1_8, seen_pairs1_8, seen_wide2_3)) + 128)
-                                >> 8)))), (uint32_t)(lobula_s16)(lobula_divide_s32(2359296, (lobula_s32)(9216 +
+                                >> 8))), (uint32_t)(lobula_s16)(2359296 / (lobula_s32)(9216 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smultt(seen_pairs1_5,
                                 seen_pairs1_5) * 64) + lobula_smlatt(seen_pairs1_8, seen_pairs1_8, seen_wide3_3)) + 128)
-                                >> 8)))));
+                                >> 8))));
                         const uint32_t seen_split0_2 = lobula_add_even(0x00100010u, seen_bytes0_3);
                         const uint32_t seen_split1_2 = lobula_add_odd(0x00100010u, seen_bytes0_3);
                         const uint32_t seen_split0_3 = lobula_add_even(seen_split0, 0x10101010u);
@@ -1068,11 +1068,11 @@ LOBULA_PASS void pass_seen(const state *s, const uint8_t *frame, lobula_s32 *see
                         seen_part_5_row[x]) - (lobula_u8)((lobula_u8)(0 * seen_part_9_row[x]) * 2)) + 1) >> 1);
                 const lobula_s16 seen_part_16 = (lobula_s16)(seen_part_9_row[x + 1] - seen_part_9_row[x - 1]);
                 const lobula_s16 seen_part_17 = (lobula_s16)(seen_part_9_row_2[x] - seen_part_9_row_3[x]);
-                const lobula_s16 seen_part_18 =
-                        (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(lobula_divide_s32(2359296, (lobula_s32)(9216
-                        + (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(seen_part_15 * seen_part_15)
-                        * 64) + (lobula_s32)((lobula_s32)(seen_part_16 * seen_part_16) + (lobula_s32)(seen_part_17 *
-                        seen_part_17))) + 128) >> 8)))) *
+                const lobula_s16 seen_part_18 = (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(2359296 /
+                        (lobula_s32)(9216 +
+                        (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(seen_part_15 * seen_part_15) *
+                        64) + (lobula_s32)((lobula_s32)(seen_part_16 * seen_part_16) + (lobula_s32)(seen_part_17 *
+                        seen_part_17))) + 128) >> 8))) *
                         (lobula_u8)(lobula_min_u8((lobula_u8)(lobula_min_s16((lobula_u8)(seen_part_10 + 16),
                         (lobula_s16)(seen_part_12 + 16))), 16))) + 8) >> 4);
                 seen_part_14_running += seen_part_18;
@@ -1394,26 +1394,22 @@ LOBULA_PASS void pass_t(const state *s, const uint8_t *frame, lobula_s16 xt_part
                         const lobula_s32 seen_wide1 = lobula_smultt(seen_pairs0_11, seen_pairs0_11);
                         const lobula_s32 seen_wide2 = lobula_smulbb(seen_pairs1_11, seen_pairs1_11);
                         const lobula_s32 seen_wide3 = lobula_smultt(seen_pairs1_11, seen_pairs1_11);
-                        const uint32_t seen_pairs0_12 =
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_divide_s32(seen_part_60,
+                        const uint32_t seen_pairs0_12 = lobula_bottoms((uint32_t)(lobula_s16)(seen_part_60 /
                                 (lobula_s32)(seen_part_59 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smulbb(seen_split0_3,
                                 seen_split0_3) * 64) + lobula_smlabb(seen_pairs0_8, seen_pairs0_8, seen_wide0)) + 128)
-                                >> 8)))), (uint32_t)(lobula_s16)(lobula_divide_s32(seen_part_60,
-                                (lobula_s32)(seen_part_59 +
+                                >> 8))), (uint32_t)(lobula_s16)(seen_part_60 / (lobula_s32)(seen_part_59 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smulbb(seen_split1_3,
                                 seen_split1_3) * 64) + lobula_smlatt(seen_pairs0_8, seen_pairs0_8, seen_wide1)) + 128)
-                                >> 8)))));
-                        const uint32_t seen_pairs1_12 =
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_divide_s32(seen_part_60,
+                                >> 8))));
+                        const uint32_t seen_pairs1_12 = lobula_bottoms((uint32_t)(lobula_s16)(seen_part_60 /
                                 (lobula_s32)(seen_part_59 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smultt(seen_split0_3,
                                 seen_split0_3) * 64) + lobula_smlabb(seen_pairs1_8, seen_pairs1_8, seen_wide2)) + 128)
-                                >> 8)))), (uint32_t)(lobula_s16)(lobula_divide_s32(seen_part_60,
-                                (lobula_s32)(seen_part_59 +
+                                >> 8))), (uint32_t)(lobula_s16)(seen_part_60 / (lobula_s32)(seen_part_59 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smultt(seen_split1_3,
                                 seen_split1_3) * 64) + lobula_smlatt(seen_pairs1_8, seen_pairs1_8, seen_wide3)) + 128)
-                                >> 8)))));
+                                >> 8))));
                         const uint32_t seen_bytes0 = lobula_load(seen_part_10_row_at);
                         const uint32_t seen_split0_4 = lobula_add_even(lobula_two(seen_part_61), seen_bytes0);
                         const uint32_t seen_split1_4 = lobula_add_odd(lobula_two(seen_part_61), seen_bytes0);
@@ -1523,12 +1519,11 @@ LOBULA_PASS void pass_t(const state *s, const uint8_t *frame, lobula_s16 xt_part
                         + 512) >> 10), (-2040))), 2040));
                 const lobula_s16 seen_part_74 = (lobula_s16)(seen_part_71_row[x + 1] - seen_part_71_row[x - 1]);
                 const lobula_s16 seen_part_75 = (lobula_s16)(seen_part_71_row_2[x] - seen_part_71_row_3[x]);
-                const lobula_s16 seen_part_76 =
-                        (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(lobula_divide_s32(seen_part_60,
+                const lobula_s16 seen_part_76 = (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(seen_part_60 /
                         (lobula_s32)(seen_part_59 +
                         (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(seen_part_73 * seen_part_73) *
                         64) + (lobula_s32)((lobula_s32)(seen_part_74 * seen_part_74) + (lobula_s32)(seen_part_75 *
-                        seen_part_75))) + 128) >> 8)))) *
+                        seen_part_75))) + 128) >> 8))) *
                         (lobula_u8)(lobula_min_u8((lobula_u8)(lobula_max_s16((lobula_s16)(lobula_min_s16((lobula_s16)(seen_part_10_row[x]
                         + seen_part_61), (lobula_s16)(seen_part_12_row[x] + seen_part_62))), 0)), 16))) + 8) >> 4);
                 seen_part_72_running += seen_part_76;
@@ -1870,20 +1865,20 @@ LOBULA_PASS void pass_t_2(const state *s, const uint8_t *frame, lobula_s16 t_par
                         *(push_part_2_out_at + part + 1) = (int32_t)push_wide1_2;
                         *(push_part_2_out_at + part + 2) = (int32_t)push_wide2_2;
                         *(push_part_2_out_at + part + 3) = (int32_t)push_wide3_2;
-                        const uint32_t t_pairs0_4 = lobula_bottoms((uint32_t)(lobula_s16)(lobula_divide_s32(t_part_9,
+                        const uint32_t t_pairs0_4 = lobula_bottoms((uint32_t)(lobula_s16)(t_part_9 /
                                 (lobula_s32)(t_part_8 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smulbb(t_split0_3,
-                                t_split0_3) * 64) + push_wide0_2) + 128) >> 8)))),
-                                (uint32_t)(lobula_s16)(lobula_divide_s32(t_part_9, (lobula_s32)(t_part_8 +
+                                t_split0_3) * 64) + push_wide0_2) + 128) >> 8))), (uint32_t)(lobula_s16)(t_part_9 /
+                                (lobula_s32)(t_part_8 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smulbb(t_split1_3,
-                                t_split1_3) * 64) + push_wide1_2) + 128) >> 8)))));
-                        const uint32_t t_pairs1_4 = lobula_bottoms((uint32_t)(lobula_s16)(lobula_divide_s32(t_part_9,
+                                t_split1_3) * 64) + push_wide1_2) + 128) >> 8))));
+                        const uint32_t t_pairs1_4 = lobula_bottoms((uint32_t)(lobula_s16)(t_part_9 /
                                 (lobula_s32)(t_part_8 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smultt(t_split0_3,
-                                t_split0_3) * 64) + push_wide2_2) + 128) >> 8)))),
-                                (uint32_t)(lobula_s16)(lobula_divide_s32(t_part_9, (lobula_s32)(t_part_8 +
+                                t_split0_3) * 64) + push_wide2_2) + 128) >> 8))), (uint32_t)(lobula_s16)(t_part_9 /
+                                (lobula_s32)(t_part_8 +
                                 (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(lobula_smultt(t_split1_3,
-                                t_split1_3) * 64) + push_wide3_2) + 128) >> 8)))));
+                                t_split1_3) * 64) + push_wide3_2) + 128) >> 8))));
                         const uint32_t seen_bytes0 = lobula_load(seen_part_10_row_at);
                         const uint32_t t_split0_4 = lobula_add_even(lobula_two(t_part_10), seen_bytes0);
                         const uint32_t t_split1_4 = lobula_add_odd(lobula_two(t_part_10), seen_bytes0);
@@ -1985,11 +1980,10 @@ LOBULA_PASS void pass_t_2(const state *s, const uint8_t *frame, lobula_s16 t_par
                 t_part_12_out[x] = (int16_t)t_part_12;
                 const lobula_s32 push_part_2 = (lobula_s32)((lobula_s32)(x_2 * x_2) + (lobula_s32)(y_2 * y_2));
                 push_part_2_out[x] = (int32_t)push_part_2;
-                const lobula_s16 t_part_14 =
-                        (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(lobula_divide_s32(t_part_9,
+                const lobula_s16 t_part_14 = (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)(t_part_9 /
                         (lobula_s32)(t_part_8 +
                         (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(t_part_12 * t_part_12) * 64) +
-                        push_part_2) + 128) >> 8)))) *
+                        push_part_2) + 128) >> 8))) *
                         (lobula_u8)(lobula_min_u8((lobula_u8)(lobula_max_s16((lobula_s16)(lobula_min_s16((lobula_s16)(seen_part_10_row[x]
                         + t_part_10), (lobula_s16)(seen_part_12_row[x] + t_part_11))), 0)), 16))) + 8) >> 4);
                 t_part_13_running += t_part_14;
@@ -2266,24 +2260,16 @@ LOBULA_PASS void pass_brightening(const state *s, const uint8_t *frame, lobula_s
                                 (uint32_t)lobula_smultb(xt_pairs1, 4)), lobula_two(xt_part_31));
                         const uint32_t xx_pairs0_5 = lobula_load(xx_part_25_row_at + part);
                         const uint32_t xx_pairs1_5 = lobula_load(xx_part_25_row_at + part + 2);
-                        const uint32_t xt_pairs0_3 =
-                                lobula_bottoms((uint32_t)(lobula_s16)((lobula_s32)((lobula_s32)(lobula_smulbb(xt_pairs0_2,
+                        lobula_store(xt_part_32_out_at + part,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smulbb(xt_pairs0_2,
                                 128) - lobula_smulbb(xt_part_30, xx_pairs0_5)) + 512) >> 10),
-                                (uint32_t)(lobula_s16)((lobula_s32)((lobula_s32)(lobula_smultb(xt_pairs0_2, 128) -
-                                lobula_smulbt(xt_part_30, xx_pairs0_5)) + 512) >> 10));
-                        const uint32_t xt_pairs1_3 =
-                                lobula_bottoms((uint32_t)(lobula_s16)((lobula_s32)((lobula_s32)(lobula_smulbb(xt_pairs1_2,
+                                (uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smultb(xt_pairs0_2, 128) -
+                                lobula_smulbt(xt_part_30, xx_pairs0_5)) + 512) >> 10)), 0x78077807u, 0x78087808u));
+                        lobula_store(xt_part_32_out_at + part + 2,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smulbb(xt_pairs1_2,
                                 128) - lobula_smulbb(xt_part_30, xx_pairs1_5)) + 512) >> 10),
-                                (uint32_t)(lobula_s16)((lobula_s32)((lobula_s32)(lobula_smultb(xt_pairs1_2, 128) -
-                                lobula_smulbt(xt_part_30, xx_pairs1_5)) + 512) >> 10));
-                        const uint32_t xt_pairs0_4 = lobula_pick_s16(xt_pairs0_3, 0xF808F808u, xt_pairs0_3,
-                                0xF808F808u);
-                        const uint32_t xt_pairs1_4 = lobula_pick_s16(xt_pairs1_3, 0xF808F808u, xt_pairs1_3,
-                                0xF808F808u);
-                        lobula_store(xt_part_32_out_at + part, lobula_pick_s16(xt_pairs0_4, 0x07F807F8u, 0x07F807F8u,
-                                xt_pairs0_4));
-                        lobula_store(xt_part_32_out_at + part + 2, lobula_pick_s16(xt_pairs1_4, 0x07F807F8u,
-                                0x07F807F8u, xt_pairs1_4));
+                                (uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smultb(xt_pairs1_2, 128) -
+                                lobula_smulbt(xt_part_30, xx_pairs1_5)) + 512) >> 10)), 0x78077807u, 0x78087808u));
                         LOBULA_END_GROUP;
                     }
                     LOBULA_ADVANCE(xx_part_26_out_at, step * 1);
@@ -2307,7 +2293,7 @@ LOBULA_PASS void pass_brightening(const state *s, const uint8_t *frame, lobula_s
                         512) >> 10), (-2040))), 2040));
             }
         }
-        /* xx, xy, yy, xt, yt, tt, brightening */
+        /* xx, xy, yy, xt */
         if (lobula_has(line - 1, rows - rows % 2)) {
             const int32_t y = line - 1;
             (void)y;
@@ -2318,30 +2304,88 @@ LOBULA_PASS void pass_brightening(const state *s, const uint8_t *frame, lobula_s
             int32_t *const yy_part_out = (void *)(yy_part_rows[y / 2]);
             int32_t *const xt_part_33_out = (void *)(xt_part_33_rows[y / 2]);
             const int16_t *const xt_part_32_row = (const void *)(xt_part_32_rows[y]);
-            int32_t *const yt_part_out = (void *)(yt_part_rows[y / 2]);
-            int32_t *const tt_part_out = (void *)(tt_part_rows[y / 2]);
-            int16_t *const brightening_part_4_out = (void *)(brightening_part_4_rows[y / 2]);
-            int16_t *const brightening_part_5_out = (void *)(brightening_part_5_rows[y / 2]);
-            int16_t *const brightening_part_6_out = (void *)(brightening_part_6_rows[y / 2]);
             if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) xx_part_27_out[cell] = 0;
             if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) xy_part_2_out[cell] = 0;
             if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) yy_part_out[cell] = 0;
             if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) xt_part_33_out[cell] = 0;
-            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) yt_part_out[cell] = 0;
-            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) tt_part_out[cell] = 0;
-            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) brightening_part_4_out[cell] = 0;
-            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) brightening_part_5_out[cell] = 0;
-            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) brightening_part_6_out[cell] = 0;
-            for (int32_t cell = 0; cell < columns / 2; cell++) {
+            int32_t done = 0;
+#if LOBULA_PACKED
+            {
+                int32_t x = 0;
+                int32_t *xx_part_27_out_at = xx_part_27_out;
+                const int16_t *xx_part_26_row_at = xx_part_26_row + x;
+                int32_t *xy_part_2_out_at = xy_part_2_out;
+                const int16_t *xy_part_row_at = xy_part_row + x;
+                int32_t *yy_part_out_at = yy_part_out;
+                int32_t *xt_part_33_out_at = xt_part_33_out;
+                const int16_t *xt_part_32_row_at = xt_part_32_row + x;
+                LOBULA_UNROLL(1) for (int32_t left = columns / 8; left; left--) {
+                    enum { step = 8 };
+                    LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
+                        const uint32_t xx_pairs0 = lobula_load(xx_part_26_row_at + part);
+                        const uint32_t xx_pairs1 = lobula_load(xx_part_26_row_at + part + 2);
+                        {
+                            lobula_s32 xx_part_27_out_two = xx_part_27_out_at[0];
+                            xx_part_27_out_two = lobula_smlad(xx_pairs0, xx_pairs0, xx_part_27_out_two);
+                            xx_part_27_out_at[0] = (int32_t)xx_part_27_out_two;
+                        }
+                        {
+                            lobula_s32 xx_part_27_out_two = xx_part_27_out_at[1];
+                            xx_part_27_out_two = lobula_smlad(xx_pairs1, xx_pairs1, xx_part_27_out_two);
+                            xx_part_27_out_at[1] = (int32_t)xx_part_27_out_two;
+                        }
+                        const uint32_t xy_pairs0 = lobula_load(xy_part_row_at + part);
+                        const uint32_t xy_pairs1 = lobula_load(xy_part_row_at + part + 2);
+                        {
+                            lobula_s32 xy_part_2_out_two = xy_part_2_out_at[0];
+                            xy_part_2_out_two = lobula_smlad(xx_pairs0, xy_pairs0, xy_part_2_out_two);
+                            xy_part_2_out_at[0] = (int32_t)xy_part_2_out_two;
+                        }
+                        {
+                            lobula_s32 xy_part_2_out_two = xy_part_2_out_at[1];
+                            xy_part_2_out_two = lobula_smlad(xx_pairs1, xy_pairs1, xy_part_2_out_two);
+                            xy_part_2_out_at[1] = (int32_t)xy_part_2_out_two;
+                        }
+                        {
+                            lobula_s32 yy_part_out_two = yy_part_out_at[0];
+                            yy_part_out_two = lobula_smlad(xy_pairs0, xy_pairs0, yy_part_out_two);
+                            yy_part_out_at[0] = (int32_t)yy_part_out_two;
+                        }
+                        {
+                            lobula_s32 yy_part_out_two = yy_part_out_at[1];
+                            yy_part_out_two = lobula_smlad(xy_pairs1, xy_pairs1, yy_part_out_two);
+                            yy_part_out_at[1] = (int32_t)yy_part_out_two;
+                        }
+                        const uint32_t xt_pairs0 = lobula_load(xt_part_32_row_at + part);
+                        const uint32_t xt_pairs1 = lobula_load(xt_part_32_row_at + part + 2);
+                        {
+                            lobula_s32 xt_part_33_out_two = xt_part_33_out_at[0];
+                            xt_part_33_out_two = lobula_smlad(xx_pairs0, xt_pairs0, xt_part_33_out_two);
+                            xt_part_33_out_at[0] = (int32_t)xt_part_33_out_two;
+                        }
+                        {
+                            lobula_s32 xt_part_33_out_two = xt_part_33_out_at[1];
+                            xt_part_33_out_two = lobula_smlad(xx_pairs1, xt_pairs1, xt_part_33_out_two);
+                            xt_part_33_out_at[1] = (int32_t)xt_part_33_out_two;
+                        }
+                        LOBULA_ADVANCE(xx_part_27_out_at, 2);
+                        LOBULA_ADVANCE(xy_part_2_out_at, 2);
+                        LOBULA_ADVANCE(yy_part_out_at, 2);
+                        LOBULA_ADVANCE(xt_part_33_out_at, 2);
+                        LOBULA_END_GROUP;
+                    }
+                    LOBULA_ADVANCE(xx_part_26_row_at, step * 1);
+                    LOBULA_ADVANCE(xy_part_row_at, step * 1);
+                    LOBULA_ADVANCE(xt_part_32_row_at, step * 1);
+                }
+                done = columns & ~7;
+            }
+#endif
+            for (int32_t cell = done / 2; cell < columns / 2; cell++) {
                 lobula_s32 xx_part_27_running = xx_part_27_out[cell];
                 lobula_s32 xy_part_2_running = xy_part_2_out[cell];
                 lobula_s32 yy_part_running = yy_part_out[cell];
                 lobula_s32 xt_part_33_running = xt_part_33_out[cell];
-                lobula_s32 yt_part_running = yt_part_out[cell];
-                lobula_s32 tt_part_running = tt_part_out[cell];
-                lobula_s32 brightening_part_4_running = brightening_part_4_out[cell];
-                lobula_s32 brightening_part_5_running = brightening_part_5_out[cell];
-                lobula_s32 brightening_part_6_running = brightening_part_6_out[cell];
                 LOBULA_UNROLL(16) for (int32_t part = 0; part < 2; part++) {
                     const int32_t x = cell * 2 + part;
                     (void)x;
@@ -2349,20 +2393,61 @@ LOBULA_PASS void pass_brightening(const state *s, const uint8_t *frame, lobula_s
                     xy_part_2_running += (lobula_s32)(xx_part_26_row[x] * xy_part_row[x]);
                     yy_part_running += (lobula_s32)(xy_part_row[x] * xy_part_row[x]);
                     xt_part_33_running += (lobula_s32)(xx_part_26_row[x] * xt_part_32_row[x]);
-                    yt_part_running += (lobula_s32)(xy_part_row[x] * xt_part_32_row[x]);
-                    tt_part_running += (lobula_s32)(xt_part_32_row[x] * xt_part_32_row[x]);
-                    brightening_part_4_running += xt_part_32_row[x];
-                    brightening_part_5_running += xx_part_26_row[x];
-                    brightening_part_6_running += xy_part_row[x];
                 }
                 xx_part_27_out[cell] = (int32_t)xx_part_27_running;
                 xy_part_2_out[cell] = (int32_t)xy_part_2_running;
                 yy_part_out[cell] = (int32_t)yy_part_running;
                 xt_part_33_out[cell] = (int32_t)xt_part_33_running;
+            }
+        }
+        /* yt, tt, brightening */
+        if (lobula_has(line - 1, rows - rows % 2)) {
+            const int32_t y = line - 1;
+            (void)y;
+            int32_t *const yt_part_out = (void *)(yt_part_rows[y / 2]);
+            const int16_t *const xy_part_row = (const void *)(xy_part_rows[y]);
+            const int16_t *const xt_part_32_row = (const void *)(xt_part_32_rows[y]);
+            int32_t *const tt_part_out = (void *)(tt_part_rows[y / 2]);
+            int16_t *const brightening_part_4_out = (void *)(brightening_part_4_rows[y / 2]);
+            int16_t *const brightening_part_5_out = (void *)(brightening_part_5_rows[y / 2]);
+            const int16_t *const xx_part_26_row = (const void *)(xx_part_26_rows[y]);
+            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) yt_part_out[cell] = 0;
+            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) tt_part_out[cell] = 0;
+            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) brightening_part_4_out[cell] = 0;
+            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) brightening_part_5_out[cell] = 0;
+            for (int32_t cell = 0; cell < columns / 2; cell++) {
+                lobula_s32 yt_part_running = yt_part_out[cell];
+                lobula_s32 tt_part_running = tt_part_out[cell];
+                lobula_s32 brightening_part_4_running = brightening_part_4_out[cell];
+                lobula_s32 brightening_part_5_running = brightening_part_5_out[cell];
+                LOBULA_UNROLL(16) for (int32_t part = 0; part < 2; part++) {
+                    const int32_t x = cell * 2 + part;
+                    (void)x;
+                    yt_part_running += (lobula_s32)(xy_part_row[x] * xt_part_32_row[x]);
+                    tt_part_running += (lobula_s32)(xt_part_32_row[x] * xt_part_32_row[x]);
+                    brightening_part_4_running += xt_part_32_row[x];
+                    brightening_part_5_running += xx_part_26_row[x];
+                }
                 yt_part_out[cell] = (int32_t)yt_part_running;
                 tt_part_out[cell] = (int32_t)tt_part_running;
                 brightening_part_4_out[cell] = (int16_t)brightening_part_4_running;
                 brightening_part_5_out[cell] = (int16_t)brightening_part_5_running;
+            }
+        }
+        /* brightening */
+        if (lobula_has(line - 1, rows - rows % 2)) {
+            const int32_t y = line - 1;
+            (void)y;
+            int16_t *const brightening_part_6_out = (void *)(brightening_part_6_rows[y / 2]);
+            const int16_t *const xy_part_row = (const void *)(xy_part_rows[y]);
+            if (y % 2 == 0) for (int32_t cell = 0; cell < columns / 2; cell++) brightening_part_6_out[cell] = 0;
+            for (int32_t cell = 0; cell < columns / 2; cell++) {
+                lobula_s32 brightening_part_6_running = brightening_part_6_out[cell];
+                LOBULA_UNROLL(16) for (int32_t part = 0; part < 2; part++) {
+                    const int32_t x = cell * 2 + part;
+                    (void)x;
+                    brightening_part_6_running += xy_part_row[x];
+                }
                 brightening_part_6_out[cell] = (int16_t)brightening_part_6_running;
             }
         }
@@ -2431,7 +2516,7 @@ LOBULA_PASS void pass_mismatch(const state *s, const uint8_t *frame, lobula_u8 t
                 const lobula_s32 energy_part_2 = (lobula_s32)((lobula_s32)(tt + 4) >> 3);
                 const lobula_s32 energy = (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(xx + yy) + energy_part_2)
                         + 48) + energy_part);
-                const lobula_s32 weight = (lobula_s32)(lobula_divide_s32((lobula_s32)(seen * 16777216), energy));
+                const lobula_s32 weight = (lobula_s32)((lobula_s32)(seen * 16777216) / energy);
                 weight_out[x] = (int32_t)weight;
                 const lobula_s16 a = (lobula_s16)((lobula_s32)((lobula_s32)(xx * weight) + 131072) >> 18);
                 a_out[x] = (int16_t)a;
@@ -2508,14 +2593,10 @@ LOBULA_PASS void pass_mismatch(const state *s, const uint8_t *frame, lobula_u8 t
                         const uint32_t a_pairs1 = lobula_load(a_row_at + part + 2);
                         const uint32_t flicker_pairs0 = lobula_load(flicker_row_at + part);
                         const uint32_t flicker_pairs1 = lobula_load(flicker_row_at + part + 2);
-                        const lobula_u8 vote_wide0 = (lobula_u8)(lobula_divide_s32(65536, lobula_smlabb(flicker_pairs0,
-                                32, 1024)));
-                        const lobula_u8 vote_wide1 = (lobula_u8)(lobula_divide_s32(65536, lobula_smlatb(flicker_pairs0,
-                                32, 1024)));
-                        const lobula_u8 vote_wide2 = (lobula_u8)(lobula_divide_s32(65536, lobula_smlabb(flicker_pairs1,
-                                32, 1024)));
-                        const lobula_u8 vote_wide3 = (lobula_u8)(lobula_divide_s32(65536, lobula_smlatb(flicker_pairs1,
-                                32, 1024)));
+                        const lobula_u8 vote_wide0 = (lobula_u8)(65536 / lobula_smlabb(flicker_pairs0, 32, 1024));
+                        const lobula_u8 vote_wide1 = (lobula_u8)(65536 / lobula_smlatb(flicker_pairs0, 32, 1024));
+                        const lobula_u8 vote_wide2 = (lobula_u8)(65536 / lobula_smlabb(flicker_pairs1, 32, 1024));
+                        const lobula_u8 vote_wide3 = (lobula_u8)(65536 / lobula_smlatb(flicker_pairs1, 32, 1024));
                         const uint32_t vote_pairs0 = lobula_bottoms((uint32_t)vote_wide0, (uint32_t)vote_wide1);
                         const uint32_t vote_pairs1 = lobula_bottoms((uint32_t)vote_wide2, (uint32_t)vote_wide3);
                         sa_running = lobula_smlad(a_pairs0, vote_pairs0, sa_running);
@@ -2555,8 +2636,7 @@ LOBULA_PASS void pass_mismatch(const state *s, const uint8_t *frame, lobula_u8 t
                 const lobula_s16 b = (lobula_s16)((lobula_s16)((lobula_s16)((lobula_s32)((lobula_s32)(xy *
                         weight_row[x]) + 32768) >> 16) + 2) >> 2);
                 b_out[x] = (int16_t)b;
-                const lobula_u8 vote = (lobula_u8)(lobula_divide_s32(65536, (lobula_u16)((lobula_u16)(flicker_row[x] *
-                        32) + 1024)));
+                const lobula_u8 vote = (lobula_u8)(65536 / (lobula_u16)((lobula_u16)(flicker_row[x] * 32) + 1024));
                 sa_running += (lobula_s32)(a_row[x] * vote);
                 sb_running += (lobula_s32)(b * vote);
                 sc_running += (lobula_s32)(c_row[x] * vote);
@@ -2737,66 +2817,66 @@ LOBULA_PASS void pass_polarity(const state *s, const uint8_t *frame, lobula_s16 
                                 lobula_bottoms((uint32_t)(lobula_s16)(lobula_smlabt(brightening_pairs1_5, seen_split0,
                                 32) >> 6), (uint32_t)(lobula_s16)(lobula_smlatt(brightening_pairs1_5, seen_split1, 32)
                                 >> 6));
-                        const lobula_s16 brightening_wide0_3 =
-                                (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(brightening_pairs0,
+                        const uint32_t brightening_split0 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(brightening_pairs0,
                                 brightening_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlabb(brightening_pairs0_6,
-                                brightening_part_3, 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12), (-32000))),
-                                32000));
-                        const lobula_s16 brightening_wide1_3 =
-                                (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(brightening_pairs0,
-                                brightening_part_2, 2048) +
-                                (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlatb(brightening_pairs0_6,
-                                brightening_part_3, 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12), (-32000))),
-                                32000));
-                        const lobula_s16 brightening_wide2_3 =
-                                (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(brightening_pairs1,
+                                brightening_part_3, 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(brightening_pairs1,
                                 brightening_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlabb(brightening_pairs1_6,
-                                brightening_part_3, 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12), (-32000))),
-                                32000));
-                        const lobula_s16 brightening_wide3_3 =
-                                (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(brightening_pairs1,
+                                brightening_part_3, 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12)), 0x02FF02FFu,
+                                0x03000300u);
+                        const uint32_t brightening_split1 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(brightening_pairs0,
+                                brightening_part_2, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlatb(brightening_pairs0_6,
+                                brightening_part_3, 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(brightening_pairs1,
                                 brightening_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlatb(brightening_pairs1_6,
-                                brightening_part_3, 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12), (-32000))),
-                                32000));
-                        const uint32_t brightening_pairs0_7 = lobula_bottoms((uint32_t)brightening_wide0_3,
-                                (uint32_t)brightening_wide1_3);
-                        const uint32_t brightening_pairs1_7 = lobula_bottoms((uint32_t)brightening_wide2_3,
-                                (uint32_t)brightening_wide3_3);
+                                brightening_part_3, 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12)), 0x02FF02FFu,
+                                0x03000300u);
+                        const uint32_t brightening_pairs0_7 = lobula_bottoms(brightening_split0, brightening_split1);
+                        const uint32_t brightening_pairs1_7 = lobula_tops(brightening_split0, brightening_split1);
                         lobula_store(brightening_out_at + part, brightening_pairs0_7);
                         lobula_store(brightening_out_at + part + 2, brightening_pairs1_7);
-                        const lobula_s16 on_off_wide0 = (lobula_s16)(lobula_divide_s32((lobula_s32)(brightening_wide0_3
-                                * 1024), (lobula_u16)((lobula_s16)(lobula_distance_s16(brightening_wide0_3, 0)) +
-                                on_off_part)));
-                        const lobula_s16 on_off_wide1 = (lobula_s16)(lobula_divide_s32((lobula_s32)(brightening_wide1_3
-                                * 1024), (lobula_u16)((lobula_s16)(lobula_distance_s16(brightening_wide1_3, 0)) +
-                                on_off_part)));
-                        const lobula_s16 on_off_wide2 = (lobula_s16)(lobula_divide_s32((lobula_s32)(brightening_wide2_3
-                                * 1024), (lobula_u16)((lobula_s16)(lobula_distance_s16(brightening_wide2_3, 0)) +
-                                on_off_part)));
-                        const lobula_s16 on_off_wide3 = (lobula_s16)(lobula_divide_s32((lobula_s32)(brightening_wide3_3
-                                * 1024), (lobula_u16)((lobula_s16)(lobula_distance_s16(brightening_wide3_3, 0)) +
-                                on_off_part)));
+                        const uint32_t on_off_split0 = (lobula_pick_s16(brightening_split0, 0x00000000u,
+                                lobula_ssub16(brightening_split0, 0x00000000u), lobula_ssub16(0x00000000u,
+                                brightening_split0)) + lobula_two(on_off_part));
+                        const uint32_t on_off_split1 = (lobula_pick_s16(brightening_split1, 0x00000000u,
+                                lobula_ssub16(brightening_split1, 0x00000000u), lobula_ssub16(0x00000000u,
+                                brightening_split1)) + lobula_two(on_off_part));
+                        const lobula_s16 on_off_wide0 = (lobula_s16)(lobula_smulbb(brightening_split0, 1024) /
+                                lobula_half_u(on_off_split0, 0));
+                        const lobula_s16 on_off_wide1 = (lobula_s16)(lobula_smulbb(brightening_split1, 1024) /
+                                lobula_half_u(on_off_split1, 0));
+                        const lobula_s16 on_off_wide2 = (lobula_s16)(lobula_smultb(brightening_split0, 1024) /
+                                lobula_half_u(on_off_split0, 1));
+                        const lobula_s16 on_off_wide3 = (lobula_s16)(lobula_smultb(brightening_split1, 1024) /
+                                lobula_half_u(on_off_split1, 1));
                         const uint32_t on_off_pairs0 = lobula_bottoms((uint32_t)on_off_wide0, (uint32_t)on_off_wide1);
                         const uint32_t on_off_pairs1 = lobula_bottoms((uint32_t)on_off_wide2, (uint32_t)on_off_wide3);
                         lobula_store(on_off_out_at + part, on_off_pairs0);
                         lobula_store(on_off_out_at + part + 2, on_off_pairs1);
-                        const uint32_t on_off_split0 = lobula_bottoms(on_off_pairs0, on_off_pairs1);
-                        const uint32_t on_off_split1 = lobula_tops(on_off_pairs0, on_off_pairs1);
-                        const uint32_t excitation_split0 = lobula_pick_s16(on_off_split0, 0x00000000u,
-                                lobula_ssub16(on_off_split0, 0x00000000u), lobula_ssub16(0x00000000u, on_off_split0));
-                        const uint32_t excitation_split1 = lobula_pick_s16(on_off_split1, 0x00000000u,
-                                lobula_ssub16(on_off_split1, 0x00000000u), lobula_ssub16(0x00000000u, on_off_split1));
+                        const uint32_t on_off_split0_2 = lobula_bottoms(on_off_pairs0, on_off_pairs1);
+                        const uint32_t on_off_split1_2 = lobula_tops(on_off_pairs0, on_off_pairs1);
+                        const uint32_t excitation_split0 = lobula_pick_s16(on_off_split0_2, 0x00000000u,
+                                lobula_ssub16(on_off_split0_2, 0x00000000u), lobula_ssub16(0x00000000u,
+                                on_off_split0_2));
+                        const uint32_t excitation_split1 = lobula_pick_s16(on_off_split1_2, 0x00000000u,
+                                lobula_ssub16(on_off_split1_2, 0x00000000u), lobula_ssub16(0x00000000u,
+                                on_off_split1_2));
                         const uint32_t excitation_pairs0 = lobula_bottoms(excitation_split0, excitation_split1);
                         const uint32_t excitation_pairs1 = lobula_tops(excitation_split0, excitation_split1);
                         lobula_store(excitation_part_out_at + part, excitation_pairs0);
                         lobula_store(excitation_part_out_at + part + 2, excitation_pairs1);
-                        polarity_part_running = lobula_smlad(on_off_split0, excitation_split0, polarity_part_running);
-                        polarity_part_running = lobula_smlad(on_off_split1, excitation_split1, polarity_part_running);
-                        polarity_part_2_running = lobula_smlad(on_off_split0, on_off_split0, polarity_part_2_running);
-                        polarity_part_2_running = lobula_smlad(on_off_split1, on_off_split1, polarity_part_2_running);
+                        polarity_part_running = lobula_smlad(on_off_split0_2, excitation_split0, polarity_part_running);
+                        polarity_part_running = lobula_smlad(on_off_split1_2, excitation_split1, polarity_part_running);
+                        polarity_part_2_running = lobula_smlad(on_off_split0_2, on_off_split0_2,
+                                polarity_part_2_running);
+                        polarity_part_2_running = lobula_smlad(on_off_split1_2, on_off_split1_2,
+                                polarity_part_2_running);
                         LOBULA_ADVANCE(seen_row_at, 4);
                         LOBULA_END_GROUP;
                     }
@@ -2820,8 +2900,8 @@ LOBULA_PASS void pass_polarity(const state *s, const uint8_t *frame, lobula_s16 
                         (lobula_s32)(brightening_part_6_row[x] * down)) >> 10) * seen_row[x]) + 32) >> 6) *
                         brightening_part_3) + 1) >> 1), (-2048000))), 2048000)) * 64)) >> 12), (-32000))), 32000));
                 brightening_out[x] = (int16_t)brightening;
-                const lobula_s16 on_off = (lobula_s16)(lobula_divide_s32((lobula_s32)(brightening * 1024),
-                        (lobula_u16)((lobula_s16)(lobula_distance_s16(brightening, 0)) + on_off_part)));
+                const lobula_s16 on_off = (lobula_s16)((lobula_s32)(brightening * 1024) /
+                        (lobula_u16)((lobula_s16)(lobula_distance_s16(brightening, 0)) + on_off_part));
                 on_off_out[x] = (int16_t)on_off;
                 const lobula_s16 excitation_part = (lobula_s16)(lobula_distance_s16(on_off, 0));
                 excitation_part_out[x] = (int16_t)excitation_part;
@@ -2994,33 +3074,37 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                         const lobula_s16 flow_x_wide2 = lobula_half_u(flow_x_split0_2, 1);
                         const lobula_s16 flow_x_wide3 = lobula_half_u(flow_x_split1_2, 1);
                         const uint32_t flow_x_pairs0_4 =
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)(lobula_smulbb(b_pairs0,
-                                q_pairs0) - lobula_smulbb(flow_x_pairs0, p_pairs0)), flow_x_wide0)), (-4096))), 4096)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)(lobula_smultt(b_pairs0,
-                                q_pairs0) - lobula_smultt(flow_x_pairs0, p_pairs0)), flow_x_wide1)), (-4096))), 4096)));
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smulbb(b_pairs0,
+                                q_pairs0) - lobula_smulbb(flow_x_pairs0, p_pairs0)) / flow_x_wide0) >> 0),
+                                (uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smultt(b_pairs0, q_pairs0) -
+                                lobula_smultt(flow_x_pairs0, p_pairs0)) / flow_x_wide1) >> 0)), 0x6FFF6FFFu,
+                                0x70007000u);
                         const uint32_t flow_x_pairs1_4 =
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)(lobula_smulbb(b_pairs1,
-                                q_pairs1) - lobula_smulbb(flow_x_pairs1, p_pairs1)), flow_x_wide2)), (-4096))), 4096)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)(lobula_smultt(b_pairs1,
-                                q_pairs1) - lobula_smultt(flow_x_pairs1, p_pairs1)), flow_x_wide3)), (-4096))), 4096)));
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smulbb(b_pairs1,
+                                q_pairs1) - lobula_smulbb(flow_x_pairs1, p_pairs1)) / flow_x_wide2) >> 0),
+                                (uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smultt(b_pairs1, q_pairs1) -
+                                lobula_smultt(flow_x_pairs1, p_pairs1)) / flow_x_wide3) >> 0)), 0x6FFF6FFFu,
+                                0x70007000u);
                         lobula_store(flow_x_part_7_out_at + part,
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(flow_x_pairs0_3,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(flow_x_pairs0_3,
                                 flow_x_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlabb(flow_x_pairs0_4,
-                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(flow_x_pairs0_3,
-                                flow_x_part_2, 2048) +
+                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(flow_x_pairs0_3, flow_x_part_2, 2048)
+                                +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlatb(flow_x_pairs0_4,
-                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256))));
+                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12)), 0x01FF01FFu,
+                                0x02000200u));
                         lobula_store(flow_x_part_7_out_at + part + 2,
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(flow_x_pairs1_3,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(flow_x_pairs1_3,
                                 flow_x_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlabb(flow_x_pairs1_4,
-                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(flow_x_pairs1_3,
-                                flow_x_part_2, 2048) +
+                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(flow_x_pairs1_3, flow_x_part_2, 2048)
+                                +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlatb(flow_x_pairs1_4,
-                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256))));
+                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12)), 0x01FF01FFu,
+                                0x02000200u));
                         LOBULA_END_GROUP;
                     }
                     LOBULA_ADVANCE(p_out_at, step * 1);
@@ -3055,8 +3139,8 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                 flow_x_part_7_out[x] =
                         (int16_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(flow_x_part_7_row[x]
                         * flow_x_part_2) + 2048) +
-                        (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s32)(b_row[x]
-                        * q) - (lobula_s32)(flow_x_part_6 * p)), flow_x_part_5)), (-4096))), 4096)) * flow_x_part_3) +
+                        (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)(b_row[x]
+                        * q) - (lobula_s32)(flow_x_part_6 * p)) / flow_x_part_5), (-4096))), 4096)) * flow_x_part_3) +
                         2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256));
             }
         }
@@ -3068,15 +3152,82 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             const int16_t *const flow_x_part_8_row = (const void *)(flow_x_part_8_rows_1_ago[y]);
             const int16_t *const flow_x_part_7_row = (const void *)(flow_x_part_7_rows[y]);
             int16_t *const flow_x_out = (void *)(flow_x_rows[y]);
-            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
+            int32_t done = 0;
+#if LOBULA_PACKED
+            {
+                int32_t x = 0;
+                int16_t *flow_x_part_8_out_at = flow_x_part_8_out + x;
+                const int16_t *flow_x_part_8_row_at = flow_x_part_8_row + x;
+                const int16_t *flow_x_part_7_row_at = flow_x_part_7_row + x;
+                int16_t *flow_x_out_at = flow_x_out + x;
+                LOBULA_UNROLL(1) for (int32_t left = columns / 4; left; left--) {
+                    enum { step = 4 };
+                    LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
+                        const uint32_t flow_x_pairs0 = lobula_load(flow_x_part_8_row_at + part);
+                        const uint32_t flow_x_pairs1 = lobula_load(flow_x_part_8_row_at + part + 2);
+                        const lobula_s16 flow_x_wide0 = (flow_x_part_7_row_at + part)[0];
+                        const lobula_s16 flow_x_wide1 = (flow_x_part_7_row_at + part)[1];
+                        const lobula_s16 flow_x_wide2 = (flow_x_part_7_row_at + part)[2];
+                        const lobula_s16 flow_x_wide3 = (flow_x_part_7_row_at + part)[3];
+                        const lobula_s16 flow_x_wide0_2 = lobula_half_s(flow_x_pairs0, 0);
+                        const lobula_s16 flow_x_wide1_2 = lobula_half_s(flow_x_pairs0, 1);
+                        const lobula_s16 flow_x_wide2_2 = lobula_half_s(flow_x_pairs1, 0);
+                        const lobula_s16 flow_x_wide3_2 = lobula_half_s(flow_x_pairs1, 1);
+                        const uint32_t flow_x_split0 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(flow_x_pairs0,
+                                4096, 2048) + (lobula_s32)((lobula_s32)(flow_x_wide0 - flow_x_wide0_2) * flow_x_part_4))
+                                >> 12), (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(flow_x_pairs1, 4096, 2048) +
+                                (lobula_s32)((lobula_s32)(flow_x_wide2 - flow_x_wide2_2) * flow_x_part_4)) >> 12)),
+                                0x01FF01FFu, 0x02000200u);
+                        const uint32_t flow_x_split1 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(flow_x_pairs0,
+                                4096, 2048) + (lobula_s32)((lobula_s32)(flow_x_wide1 - flow_x_wide1_2) * flow_x_part_4))
+                                >> 12), (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(flow_x_pairs1, 4096, 2048) +
+                                (lobula_s32)((lobula_s32)(flow_x_wide3 - flow_x_wide3_2) * flow_x_part_4)) >> 12)),
+                                0x01FF01FFu, 0x02000200u);
+                        const uint32_t flow_x_pairs0_2 = lobula_bottoms(flow_x_split0, flow_x_split1);
+                        const uint32_t flow_x_pairs1_2 = lobula_tops(flow_x_split0, flow_x_split1);
+                        lobula_store(flow_x_part_8_out_at + part, flow_x_pairs0_2);
+                        lobula_store(flow_x_part_8_out_at + part + 2, flow_x_pairs1_2);
+                        const uint32_t flow_x_split0_2 = (lobula_pick_s16(flow_x_split0, 0x00000000u,
+                                lobula_ssub16(flow_x_split0, 0x00000000u), lobula_ssub16(0x00000000u, flow_x_split0)) +
+                                0x0C000C00u);
+                        const uint32_t flow_x_split1_2 = (lobula_pick_s16(flow_x_split1, 0x00000000u,
+                                lobula_ssub16(flow_x_split1, 0x00000000u), lobula_ssub16(0x00000000u, flow_x_split1)) +
+                                0x0C000C00u);
+                        const lobula_s16 flow_x_wide0_3 = (lobula_s16)(lobula_smulbb(flow_x_split0, 1024) /
+                                lobula_half_u(flow_x_split0_2, 0));
+                        const lobula_s16 flow_x_wide1_3 = (lobula_s16)(lobula_smulbb(flow_x_split1, 1024) /
+                                lobula_half_u(flow_x_split1_2, 0));
+                        const lobula_s16 flow_x_wide2_3 = (lobula_s16)(lobula_smultb(flow_x_split0, 1024) /
+                                lobula_half_u(flow_x_split0_2, 1));
+                        const lobula_s16 flow_x_wide3_3 = (lobula_s16)(lobula_smultb(flow_x_split1, 1024) /
+                                lobula_half_u(flow_x_split1_2, 1));
+                        const uint32_t flow_x_pairs0_3 = lobula_bottoms((uint32_t)flow_x_wide0_3,
+                                (uint32_t)flow_x_wide1_3);
+                        const uint32_t flow_x_pairs1_3 = lobula_bottoms((uint32_t)flow_x_wide2_3,
+                                (uint32_t)flow_x_wide3_3);
+                        lobula_store(flow_x_out_at + part, flow_x_pairs0_3);
+                        lobula_store(flow_x_out_at + part + 2, flow_x_pairs1_3);
+                        LOBULA_END_GROUP;
+                    }
+                    LOBULA_ADVANCE(flow_x_part_8_out_at, step * 1);
+                    LOBULA_ADVANCE(flow_x_part_8_row_at, step * 1);
+                    LOBULA_ADVANCE(flow_x_part_7_row_at, step * 1);
+                    LOBULA_ADVANCE(flow_x_out_at, step * 1);
+                }
+                done = columns & ~3;
+            }
+#endif
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 flow_x_part_9 = flow_x_part_8_row[x];
                 const lobula_s16 flow_x_part_8 =
                         (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(flow_x_part_9
                         * 4096) + 2048) + (lobula_s32)((lobula_s32)(flow_x_part_7_row[x] - flow_x_part_9) *
                         flow_x_part_4)) >> 12), (-32256))), 32256));
                 flow_x_part_8_out[x] = (int16_t)flow_x_part_8;
-                const lobula_s16 flow_x = (lobula_s16)(lobula_divide_s32((lobula_s32)(flow_x_part_8 * 1024),
-                        (lobula_u16)((lobula_s16)(lobula_distance_s16(flow_x_part_8, 0)) + 3072)));
+                const lobula_s16 flow_x = (lobula_s16)((lobula_s32)(flow_x_part_8 * 1024) /
+                        (lobula_u16)((lobula_s16)(lobula_distance_s16(flow_x_part_8, 0)) + 3072));
                 flow_x_out[x] = (int16_t)flow_x;
             }
         }
@@ -3120,37 +3271,35 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                         const lobula_s16 flow_x_wide2 = (flow_x_part_5_row_at + part)[2];
                         const lobula_s16 flow_x_wide3 = (flow_x_part_5_row_at + part)[3];
                         const uint32_t flow_y_pairs0_3 =
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)(lobula_smulbb(b_pairs0,
-                                p_pairs0) - lobula_smulbb(flow_y_pairs0_2, q_pairs0)), flow_x_wide0)), (-4096))),
-                                4096)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)(lobula_smultt(b_pairs0,
-                                p_pairs0) - lobula_smultt(flow_y_pairs0_2, q_pairs0)), flow_x_wide1)), (-4096))),
-                                4096)));
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smulbb(b_pairs0,
+                                p_pairs0) - lobula_smulbb(flow_y_pairs0_2, q_pairs0)) / flow_x_wide0) >> 0),
+                                (uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smultt(b_pairs0, p_pairs0) -
+                                lobula_smultt(flow_y_pairs0_2, q_pairs0)) / flow_x_wide1) >> 0)), 0x6FFF6FFFu,
+                                0x70007000u);
                         const uint32_t flow_y_pairs1_3 =
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)(lobula_smulbb(b_pairs1,
-                                p_pairs1) - lobula_smulbb(flow_y_pairs1_2, q_pairs1)), flow_x_wide2)), (-4096))),
-                                4096)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)(lobula_smultt(b_pairs1,
-                                p_pairs1) - lobula_smultt(flow_y_pairs1_2, q_pairs1)), flow_x_wide3)), (-4096))),
-                                4096)));
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smulbb(b_pairs1,
+                                p_pairs1) - lobula_smulbb(flow_y_pairs1_2, q_pairs1)) / flow_x_wide2) >> 0),
+                                (uint32_t)lobula_ssat16((lobula_s32)((lobula_s32)(lobula_smultt(b_pairs1, p_pairs1) -
+                                lobula_smultt(flow_y_pairs1_2, q_pairs1)) / flow_x_wide3) >> 0)), 0x6FFF6FFFu,
+                                0x70007000u);
                         lobula_store(flow_y_part_2_out_at + part,
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(flow_y_pairs0,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(flow_y_pairs0,
                                 flow_x_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlabb(flow_y_pairs0_3,
-                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(flow_y_pairs0,
-                                flow_x_part_2, 2048) +
+                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(flow_y_pairs0, flow_x_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlatb(flow_y_pairs0_3,
-                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256))));
+                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12)), 0x01FF01FFu,
+                                0x02000200u));
                         lobula_store(flow_y_part_2_out_at + part + 2,
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(flow_y_pairs1,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(flow_y_pairs1,
                                 flow_x_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlabb(flow_y_pairs1_3,
-                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(flow_y_pairs1,
-                                flow_x_part_2, 2048) +
+                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(flow_y_pairs1, flow_x_part_2, 2048) +
                                 (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_smlatb(flow_y_pairs1_3,
-                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256))));
+                                flow_x_part_3, 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12)), 0x01FF01FFu,
+                                0x02000200u));
                         LOBULA_END_GROUP;
                     }
                     LOBULA_ADVANCE(flow_y_part_2_out_at, step * 1);
@@ -3168,8 +3317,8 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                 flow_y_part_2_out[x] =
                         (int16_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(flow_y_part_2_row[x]
                         * flow_x_part_2) + 2048) +
-                        (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s32)(b_row[x]
-                        * p_row[x]) - (lobula_s32)(flow_y_part_row[x] * q_row[x])), flow_x_part_5_row[x])), (-4096))),
+                        (lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)(b_row[x]
+                        * p_row[x]) - (lobula_s32)(flow_y_part_row[x] * q_row[x])) / flow_x_part_5_row[x]), (-4096))),
                         4096)) * flow_x_part_3) + 2) >> 2), (-2064384))), 2064384)) * 64)) >> 12), (-32256))), 32256));
             }
         }
@@ -3184,15 +3333,112 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
             int16_t *const steady_x_out = (void *)(steady_x_rows[y]);
             const int16_t *const steady_x_row = (const void *)(steady_x_rows_1_ago[y]);
             const int16_t *const flow_x_row = (const void *)(flow_x_rows[y]);
-            LOBULA_VECTORISE(4) for (int32_t x = 0; x < columns; x++) {
+            int32_t done = 0;
+#if LOBULA_PACKED
+            {
+                int32_t x = 0;
+                int16_t *flow_y_part_3_out_at = flow_y_part_3_out + x;
+                const int16_t *flow_y_part_3_row_at = flow_y_part_3_row + x;
+                const int16_t *flow_y_part_2_row_at = flow_y_part_2_row + x;
+                int16_t *flow_y_out_at = flow_y_out + x;
+                int16_t *steady_x_out_at = steady_x_out + x;
+                const int16_t *steady_x_row_at = steady_x_row + x;
+                const int16_t *flow_x_row_at = flow_x_row + x;
+                LOBULA_UNROLL(1) for (int32_t left = columns / 4; left; left--) {
+                    enum { step = 4 };
+                    LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
+                        const uint32_t flow_y_pairs0 = lobula_load(flow_y_part_3_row_at + part);
+                        const uint32_t flow_y_pairs1 = lobula_load(flow_y_part_3_row_at + part + 2);
+                        const lobula_s16 flow_y_wide0 = (flow_y_part_2_row_at + part)[0];
+                        const lobula_s16 flow_y_wide1 = (flow_y_part_2_row_at + part)[1];
+                        const lobula_s16 flow_y_wide2 = (flow_y_part_2_row_at + part)[2];
+                        const lobula_s16 flow_y_wide3 = (flow_y_part_2_row_at + part)[3];
+                        const lobula_s16 flow_y_wide0_2 = lobula_half_s(flow_y_pairs0, 0);
+                        const lobula_s16 flow_y_wide1_2 = lobula_half_s(flow_y_pairs0, 1);
+                        const lobula_s16 flow_y_wide2_2 = lobula_half_s(flow_y_pairs1, 0);
+                        const lobula_s16 flow_y_wide3_2 = lobula_half_s(flow_y_pairs1, 1);
+                        const uint32_t flow_y_split0 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(flow_y_pairs0,
+                                4096, 2048) + (lobula_s32)((lobula_s32)(flow_y_wide0 - flow_y_wide0_2) * flow_x_part_4))
+                                >> 12), (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(flow_y_pairs1, 4096, 2048) +
+                                (lobula_s32)((lobula_s32)(flow_y_wide2 - flow_y_wide2_2) * flow_x_part_4)) >> 12)),
+                                0x01FF01FFu, 0x02000200u);
+                        const uint32_t flow_y_split1 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(flow_y_pairs0,
+                                4096, 2048) + (lobula_s32)((lobula_s32)(flow_y_wide1 - flow_y_wide1_2) * flow_x_part_4))
+                                >> 12), (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(flow_y_pairs1, 4096, 2048) +
+                                (lobula_s32)((lobula_s32)(flow_y_wide3 - flow_y_wide3_2) * flow_x_part_4)) >> 12)),
+                                0x01FF01FFu, 0x02000200u);
+                        const uint32_t flow_y_pairs0_2 = lobula_bottoms(flow_y_split0, flow_y_split1);
+                        const uint32_t flow_y_pairs1_2 = lobula_tops(flow_y_split0, flow_y_split1);
+                        lobula_store(flow_y_part_3_out_at + part, flow_y_pairs0_2);
+                        lobula_store(flow_y_part_3_out_at + part + 2, flow_y_pairs1_2);
+                        const uint32_t flow_y_split0_2 = (lobula_pick_s16(flow_y_split0, 0x00000000u,
+                                lobula_ssub16(flow_y_split0, 0x00000000u), lobula_ssub16(0x00000000u, flow_y_split0)) +
+                                0x0C000C00u);
+                        const uint32_t flow_y_split1_2 = (lobula_pick_s16(flow_y_split1, 0x00000000u,
+                                lobula_ssub16(flow_y_split1, 0x00000000u), lobula_ssub16(0x00000000u, flow_y_split1)) +
+                                0x0C000C00u);
+                        const lobula_s16 flow_y_wide0_3 = (lobula_s16)(lobula_smulbb(flow_y_split0, 1024) /
+                                lobula_half_u(flow_y_split0_2, 0));
+                        const lobula_s16 flow_y_wide1_3 = (lobula_s16)(lobula_smulbb(flow_y_split1, 1024) /
+                                lobula_half_u(flow_y_split1_2, 0));
+                        const lobula_s16 flow_y_wide2_3 = (lobula_s16)(lobula_smultb(flow_y_split0, 1024) /
+                                lobula_half_u(flow_y_split0_2, 1));
+                        const lobula_s16 flow_y_wide3_3 = (lobula_s16)(lobula_smultb(flow_y_split1, 1024) /
+                                lobula_half_u(flow_y_split1_2, 1));
+                        const uint32_t flow_y_pairs0_3 = lobula_bottoms((uint32_t)flow_y_wide0_3,
+                                (uint32_t)flow_y_wide1_3);
+                        const uint32_t flow_y_pairs1_3 = lobula_bottoms((uint32_t)flow_y_wide2_3,
+                                (uint32_t)flow_y_wide3_3);
+                        lobula_store(flow_y_out_at + part, flow_y_pairs0_3);
+                        lobula_store(flow_y_out_at + part + 2, flow_y_pairs1_3);
+                        const uint32_t steady_x_pairs0 = lobula_load(steady_x_row_at + part);
+                        const uint32_t steady_x_pairs1 = lobula_load(steady_x_row_at + part + 2);
+                        const uint32_t flow_x_pairs0 = lobula_load(flow_x_row_at + part);
+                        const uint32_t flow_x_pairs1 = lobula_load(flow_x_row_at + part + 2);
+                        const lobula_s16 steady_x_wide0 = lobula_half_s(steady_x_pairs0, 0);
+                        const lobula_s16 steady_x_wide1 = lobula_half_s(steady_x_pairs0, 1);
+                        const lobula_s16 steady_x_wide2 = lobula_half_s(steady_x_pairs1, 0);
+                        const lobula_s16 steady_x_wide3 = lobula_half_s(steady_x_pairs1, 1);
+                        const uint32_t steady_x_pairs0_2 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(steady_x_pairs0,
+                                4096, 2048) + (lobula_s32)((lobula_s32)(lobula_smulbb(flow_x_pairs0, 16) -
+                                steady_x_wide0) * steady_x_part)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(steady_x_pairs0, 4096, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_smultb(flow_x_pairs0, 16) - steady_x_wide1) *
+                                steady_x_part)) >> 12)), 0x3FFF3FFFu, 0x40004000u);
+                        const uint32_t steady_x_pairs1_2 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(steady_x_pairs1,
+                                4096, 2048) + (lobula_s32)((lobula_s32)(lobula_smulbb(flow_x_pairs1, 16) -
+                                steady_x_wide2) * steady_x_part)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(steady_x_pairs1, 4096, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_smultb(flow_x_pairs1, 16) - steady_x_wide3) *
+                                steady_x_part)) >> 12)), 0x3FFF3FFFu, 0x40004000u);
+                        lobula_store(steady_x_out_at + part, steady_x_pairs0_2);
+                        lobula_store(steady_x_out_at + part + 2, steady_x_pairs1_2);
+                        LOBULA_END_GROUP;
+                    }
+                    LOBULA_ADVANCE(flow_y_part_3_out_at, step * 1);
+                    LOBULA_ADVANCE(flow_y_part_3_row_at, step * 1);
+                    LOBULA_ADVANCE(flow_y_part_2_row_at, step * 1);
+                    LOBULA_ADVANCE(flow_y_out_at, step * 1);
+                    LOBULA_ADVANCE(steady_x_out_at, step * 1);
+                    LOBULA_ADVANCE(steady_x_row_at, step * 1);
+                    LOBULA_ADVANCE(flow_x_row_at, step * 1);
+                }
+                done = columns & ~3;
+            }
+#endif
+            LOBULA_VECTORISE(4) for (int32_t x = done; x < columns; x++) {
                 const lobula_s16 flow_y_part_4 = flow_y_part_3_row[x];
                 const lobula_s16 flow_y_part_3 =
                         (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(flow_y_part_4
                         * 4096) + 2048) + (lobula_s32)((lobula_s32)(flow_y_part_2_row[x] - flow_y_part_4) *
                         flow_x_part_4)) >> 12), (-32256))), 32256));
                 flow_y_part_3_out[x] = (int16_t)flow_y_part_3;
-                const lobula_s16 flow_y = (lobula_s16)(lobula_divide_s32((lobula_s32)(flow_y_part_3 * 1024),
-                        (lobula_u16)((lobula_s16)(lobula_distance_s16(flow_y_part_3, 0)) + 3072)));
+                const lobula_s16 flow_y = (lobula_s16)((lobula_s32)(flow_y_part_3 * 1024) /
+                        (lobula_u16)((lobula_s16)(lobula_distance_s16(flow_y_part_3, 0)) + 3072));
                 flow_y_out[x] = (int16_t)flow_y;
                 const lobula_s16 steady_x_part_2 = steady_x_row[x];
                 const lobula_s16 steady_x =
@@ -3233,26 +3479,20 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                         const lobula_s16 steady_y_wide1 = lobula_half_s(steady_y_pairs0, 1);
                         const lobula_s16 steady_y_wide2 = lobula_half_s(steady_y_pairs1, 0);
                         const lobula_s16 steady_y_wide3 = lobula_half_s(steady_y_pairs1, 1);
-                        const lobula_s16 steady_y_wide0_2 =
-                                (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(steady_y_pairs0,
+                        const uint32_t steady_y_pairs0_2 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(steady_y_pairs0,
                                 4096, 2048) + (lobula_s32)((lobula_s32)(lobula_smulbb(flow_y_pairs0, 16) -
-                                steady_y_wide0) * steady_x_part)) >> 12), (-16384))), 16384));
-                        const lobula_s16 steady_y_wide1_2 =
-                                (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(steady_y_pairs0,
-                                4096, 2048) + (lobula_s32)((lobula_s32)(lobula_smultb(flow_y_pairs0, 16) -
-                                steady_y_wide1) * steady_x_part)) >> 12), (-16384))), 16384));
-                        const lobula_s16 steady_y_wide2_2 =
-                                (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(steady_y_pairs1,
+                                steady_y_wide0) * steady_x_part)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(steady_y_pairs0, 4096, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_smultb(flow_y_pairs0, 16) - steady_y_wide1) *
+                                steady_x_part)) >> 12)), 0x3FFF3FFFu, 0x40004000u);
+                        const uint32_t steady_y_pairs1_2 =
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(steady_y_pairs1,
                                 4096, 2048) + (lobula_s32)((lobula_s32)(lobula_smulbb(flow_y_pairs1, 16) -
-                                steady_y_wide2) * steady_x_part)) >> 12), (-16384))), 16384));
-                        const lobula_s16 steady_y_wide3_2 =
-                                (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(steady_y_pairs1,
-                                4096, 2048) + (lobula_s32)((lobula_s32)(lobula_smultb(flow_y_pairs1, 16) -
-                                steady_y_wide3) * steady_x_part)) >> 12), (-16384))), 16384));
-                        const uint32_t steady_y_pairs0_2 = lobula_bottoms((uint32_t)steady_y_wide0_2,
-                                (uint32_t)steady_y_wide1_2);
-                        const uint32_t steady_y_pairs1_2 = lobula_bottoms((uint32_t)steady_y_wide2_2,
-                                (uint32_t)steady_y_wide3_2);
+                                steady_y_wide2) * steady_x_part)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(steady_y_pairs1, 4096, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_smultb(flow_y_pairs1, 16) - steady_y_wide3) *
+                                steady_x_part)) >> 12)), 0x3FFF3FFFu, 0x40004000u);
                         lobula_store(steady_y_out_at + part, steady_y_pairs0_2);
                         lobula_store(steady_y_out_at + part + 2, steady_y_pairs1_2);
                         const uint32_t a_pairs0 = lobula_load(a_row_at + part);
@@ -3443,22 +3683,18 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                         const lobula_s32 push_wide1_2 = (lobula_s32)((lobula_s32)(push_wide1 * 2) + 1040);
                         const lobula_s32 push_wide2_2 = (lobula_s32)((lobula_s32)(push_wide2 * 2) + 1040);
                         const lobula_s32 push_wide3_2 = (lobula_s32)((lobula_s32)(push_wide3 * 2) + 1040);
-                        const lobula_s32 push_wide0_3 =
-                                (lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s16)(lobula_smlabb(t_split0_3,
-                                seen_split0, 8) >> 4) * 65536), (lobula_s32)((lobula_s32)(lobula_smlabb(t_split0_3,
-                                t_split0_3, push_wide0_2) + push_part) >> 5)));
-                        const lobula_s32 push_wide1_3 =
-                                (lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s16)(lobula_smlabb(t_split1_3,
-                                seen_split1, 8) >> 4) * 65536), (lobula_s32)((lobula_s32)(lobula_smlabb(t_split1_3,
-                                t_split1_3, push_wide1_2) + push_part) >> 5)));
-                        const lobula_s32 push_wide2_3 =
-                                (lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s16)(lobula_smlatt(t_split0_3,
-                                seen_split0, 8) >> 4) * 65536), (lobula_s32)((lobula_s32)(lobula_smlatt(t_split0_3,
-                                t_split0_3, push_wide2_2) + push_part) >> 5)));
-                        const lobula_s32 push_wide3_3 =
-                                (lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s16)(lobula_smlatt(t_split1_3,
-                                seen_split1, 8) >> 4) * 65536), (lobula_s32)((lobula_s32)(lobula_smlatt(t_split1_3,
-                                t_split1_3, push_wide3_2) + push_part) >> 5)));
+                        const lobula_s32 push_wide0_3 = (lobula_s32)((lobula_s32)((lobula_s16)(lobula_smlabb(t_split0_3,
+                                seen_split0, 8) >> 4) * 65536) / (lobula_s32)((lobula_s32)(lobula_smlabb(t_split0_3,
+                                t_split0_3, push_wide0_2) + push_part) >> 5));
+                        const lobula_s32 push_wide1_3 = (lobula_s32)((lobula_s32)((lobula_s16)(lobula_smlabb(t_split1_3,
+                                seen_split1, 8) >> 4) * 65536) / (lobula_s32)((lobula_s32)(lobula_smlabb(t_split1_3,
+                                t_split1_3, push_wide1_2) + push_part) >> 5));
+                        const lobula_s32 push_wide2_3 = (lobula_s32)((lobula_s32)((lobula_s16)(lobula_smlatt(t_split0_3,
+                                seen_split0, 8) >> 4) * 65536) / (lobula_s32)((lobula_s32)(lobula_smlatt(t_split0_3,
+                                t_split0_3, push_wide2_2) + push_part) >> 5));
+                        const lobula_s32 push_wide3_3 = (lobula_s32)((lobula_s32)((lobula_s16)(lobula_smlatt(t_split1_3,
+                                seen_split1, 8) >> 4) * 65536) / (lobula_s32)((lobula_s32)(lobula_smlatt(t_split1_3,
+                                t_split1_3, push_wide3_2) + push_part) >> 5));
                         *(push_out_at + part) = (int32_t)push_wide0_3;
                         *(push_out_at + part + 1) = (int32_t)push_wide1_3;
                         *(push_out_at + part + 2) = (int32_t)push_wide2_3;
@@ -3481,11 +3717,10 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                         (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(t_part_12_row[x]
                         * 512) + (lobula_s32)(x_2_row[x] * t_part_39)) + (lobula_s32)(y_2_row[x] * t_part_40)) -
                         t_part_50) - (lobula_s32)(t_part_48 * t_part_22_row[x])) + 256) >> 9), (-2040))), 2040));
-                const lobula_s32 push =
-                        (lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s16)((lobula_s16)((lobula_s16)(t *
-                        seen_row[x]) + 8) >> 4) * 65536),
+                const lobula_s32 push = (lobula_s32)((lobula_s32)((lobula_s16)((lobula_s16)((lobula_s16)(t *
+                        seen_row[x]) + 8) >> 4) * 65536) /
                         (lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(push_part_2_row[x] * 2) + 1040)
-                        + (lobula_s32)(t * t)) + push_part) >> 5)));
+                        + (lobula_s32)(t * t)) + push_part) >> 5));
                 push_out[x] = (int32_t)push;
             }
         }
@@ -3533,19 +3768,19 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                                 256) >> 9), (uint32_t)(lobula_s16)((lobula_s32)((lobula_s32)(x_wide3 * push_wide3) +
                                 256) >> 9)));
                         lobula_store(rush_x_part_3_out_at + part,
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(rush_x_pairs0,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(rush_x_pairs0,
                                 rush_x_part, 2048) + (lobula_s32)((lobula_s32)(lobula_smlabb(rush_x_pairs0_2,
-                                rush_x_part_2, 2) >> 2) * 64)) >> 12), (-32256))), 32256)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(rush_x_pairs0,
-                                rush_x_part, 2048) + (lobula_s32)((lobula_s32)(lobula_smlatb(rush_x_pairs0_2,
-                                rush_x_part_2, 2) >> 2) * 64)) >> 12), (-32256))), 32256))));
+                                rush_x_part_2, 2) >> 2) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(rush_x_pairs0, rush_x_part, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_smlatb(rush_x_pairs0_2, rush_x_part_2, 2) >> 2) * 64))
+                                >> 12)), 0x01FF01FFu, 0x02000200u));
                         lobula_store(rush_x_part_3_out_at + part + 2,
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(rush_x_pairs1,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(rush_x_pairs1,
                                 rush_x_part, 2048) + (lobula_s32)((lobula_s32)(lobula_smlabb(rush_x_pairs1_2,
-                                rush_x_part_2, 2) >> 2) * 64)) >> 12), (-32256))), 32256)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(rush_x_pairs1,
-                                rush_x_part, 2048) + (lobula_s32)((lobula_s32)(lobula_smlatb(rush_x_pairs1_2,
-                                rush_x_part_2, 2) >> 2) * 64)) >> 12), (-32256))), 32256))));
+                                rush_x_part_2, 2) >> 2) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(rush_x_pairs1, rush_x_part, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_smlatb(rush_x_pairs1_2, rush_x_part_2, 2) >> 2) * 64))
+                                >> 12)), 0x01FF01FFu, 0x02000200u));
                         const uint32_t rush_y_pairs0 = lobula_load(rush_y_part_row_at + part);
                         const uint32_t rush_y_pairs1 = lobula_load(rush_y_part_row_at + part + 2);
                         const lobula_s16 y_wide0 = (y_2_row_at + part)[0];
@@ -3561,19 +3796,19 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                                 256) >> 9), (uint32_t)(lobula_s16)((lobula_s32)((lobula_s32)(y_wide3 * push_wide3) +
                                 256) >> 9)));
                         lobula_store(rush_y_part_out_at + part,
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(rush_y_pairs0,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(rush_y_pairs0,
                                 rush_x_part, 2048) + (lobula_s32)((lobula_s32)(lobula_smlabb(rush_y_pairs0_2,
-                                rush_x_part_2, 2) >> 2) * 64)) >> 12), (-32256))), 32256)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(rush_y_pairs0,
-                                rush_x_part, 2048) + (lobula_s32)((lobula_s32)(lobula_smlatb(rush_y_pairs0_2,
-                                rush_x_part_2, 2) >> 2) * 64)) >> 12), (-32256))), 32256))));
+                                rush_x_part_2, 2) >> 2) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(rush_y_pairs0, rush_x_part, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_smlatb(rush_y_pairs0_2, rush_x_part_2, 2) >> 2) * 64))
+                                >> 12)), 0x01FF01FFu, 0x02000200u));
                         lobula_store(rush_y_part_out_at + part + 2,
-                                lobula_bottoms((uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlabb(rush_y_pairs1,
+                                lobula_clip16(lobula_bottoms((uint32_t)lobula_ssat16((lobula_s32)(lobula_smlabb(rush_y_pairs1,
                                 rush_x_part, 2048) + (lobula_s32)((lobula_s32)(lobula_smlabb(rush_y_pairs1_2,
-                                rush_x_part_2, 2) >> 2) * 64)) >> 12), (-32256))), 32256)),
-                                (uint32_t)(lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)(lobula_smlatb(rush_y_pairs1,
-                                rush_x_part, 2048) + (lobula_s32)((lobula_s32)(lobula_smlatb(rush_y_pairs1_2,
-                                rush_x_part_2, 2) >> 2) * 64)) >> 12), (-32256))), 32256))));
+                                rush_x_part_2, 2) >> 2) * 64)) >> 12),
+                                (uint32_t)lobula_ssat16((lobula_s32)(lobula_smlatb(rush_y_pairs1, rush_x_part, 2048) +
+                                (lobula_s32)((lobula_s32)(lobula_smlatb(rush_y_pairs1_2, rush_x_part_2, 2) >> 2) * 64))
+                                >> 12)), 0x01FF01FFu, 0x02000200u));
                         LOBULA_END_GROUP;
                     }
                     LOBULA_ADVANCE(rush_x_part_3_out_at, step * 1);
@@ -3674,14 +3909,14 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                         const uint32_t rush_x_pairs1_2 = (lobula_pick_s16(rush_x_pairs1, 0x00000000u,
                                 lobula_ssub16(rush_x_pairs1, 0x00000000u), lobula_ssub16(0x00000000u, rush_x_pairs1)) +
                                 0x0C000C00u);
-                        const lobula_s16 rush_x_wide0 = (lobula_s16)(lobula_divide_s32(lobula_smulbb(rush_x_pairs0,
-                                1024), lobula_half_u(rush_x_pairs0_2, 0)));
-                        const lobula_s16 rush_x_wide1 = (lobula_s16)(lobula_divide_s32(lobula_smultb(rush_x_pairs0,
-                                1024), lobula_half_u(rush_x_pairs0_2, 1)));
-                        const lobula_s16 rush_x_wide2 = (lobula_s16)(lobula_divide_s32(lobula_smulbb(rush_x_pairs1,
-                                1024), lobula_half_u(rush_x_pairs1_2, 0)));
-                        const lobula_s16 rush_x_wide3 = (lobula_s16)(lobula_divide_s32(lobula_smultb(rush_x_pairs1,
-                                1024), lobula_half_u(rush_x_pairs1_2, 1)));
+                        const lobula_s16 rush_x_wide0 = (lobula_s16)(lobula_smulbb(rush_x_pairs0, 1024) /
+                                lobula_half_u(rush_x_pairs0_2, 0));
+                        const lobula_s16 rush_x_wide1 = (lobula_s16)(lobula_smultb(rush_x_pairs0, 1024) /
+                                lobula_half_u(rush_x_pairs0_2, 1));
+                        const lobula_s16 rush_x_wide2 = (lobula_s16)(lobula_smulbb(rush_x_pairs1, 1024) /
+                                lobula_half_u(rush_x_pairs1_2, 0));
+                        const lobula_s16 rush_x_wide3 = (lobula_s16)(lobula_smultb(rush_x_pairs1, 1024) /
+                                lobula_half_u(rush_x_pairs1_2, 1));
                         maps_out[x * 10 + 4] = (int16_t)rush_x_wide0;
                         maps_out[x * 10 + 14] = (int16_t)rush_x_wide1;
                         maps_out[x * 10 + 24] = (int16_t)rush_x_wide2;
@@ -3694,14 +3929,14 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                         const uint32_t rush_y_pairs1_2 = (lobula_pick_s16(rush_y_pairs1, 0x00000000u,
                                 lobula_ssub16(rush_y_pairs1, 0x00000000u), lobula_ssub16(0x00000000u, rush_y_pairs1)) +
                                 0x0C000C00u);
-                        const lobula_s16 rush_y_wide0 = (lobula_s16)(lobula_divide_s32(lobula_smulbb(rush_y_pairs0,
-                                1024), lobula_half_u(rush_y_pairs0_2, 0)));
-                        const lobula_s16 rush_y_wide1 = (lobula_s16)(lobula_divide_s32(lobula_smultb(rush_y_pairs0,
-                                1024), lobula_half_u(rush_y_pairs0_2, 1)));
-                        const lobula_s16 rush_y_wide2 = (lobula_s16)(lobula_divide_s32(lobula_smulbb(rush_y_pairs1,
-                                1024), lobula_half_u(rush_y_pairs1_2, 0)));
-                        const lobula_s16 rush_y_wide3 = (lobula_s16)(lobula_divide_s32(lobula_smultb(rush_y_pairs1,
-                                1024), lobula_half_u(rush_y_pairs1_2, 1)));
+                        const lobula_s16 rush_y_wide0 = (lobula_s16)(lobula_smulbb(rush_y_pairs0, 1024) /
+                                lobula_half_u(rush_y_pairs0_2, 0));
+                        const lobula_s16 rush_y_wide1 = (lobula_s16)(lobula_smultb(rush_y_pairs0, 1024) /
+                                lobula_half_u(rush_y_pairs0_2, 1));
+                        const lobula_s16 rush_y_wide2 = (lobula_s16)(lobula_smulbb(rush_y_pairs1, 1024) /
+                                lobula_half_u(rush_y_pairs1_2, 0));
+                        const lobula_s16 rush_y_wide3 = (lobula_s16)(lobula_smultb(rush_y_pairs1, 1024) /
+                                lobula_half_u(rush_y_pairs1_2, 1));
                         maps_out[x * 10 + 5] = (int16_t)rush_y_wide0;
                         maps_out[x * 10 + 15] = (int16_t)rush_y_wide1;
                         maps_out[x * 10 + 25] = (int16_t)rush_y_wide2;
@@ -3772,11 +4007,11 @@ LOBULA_PASS void pass_maps(const state *s, const uint8_t *frame, lobula_u8 trave
                 maps_out[x * 10 + 1] = (int16_t)flow_y_row[x];
                 maps_out[x * 10 + 2] = (int16_t)(lobula_s16)((lobula_s16)(steady_x_row[x] + 8) >> 4);
                 maps_out[x * 10 + 3] = (int16_t)(lobula_s16)((lobula_s16)(steady_y_row[x] + 8) >> 4);
-                const lobula_s16 rush_x = (lobula_s16)(lobula_divide_s32((lobula_s32)(rush_x_part_3_row[x] * 1024),
-                        (lobula_u16)((lobula_s16)(lobula_distance_s16(rush_x_part_3_row[x], 0)) + 3072)));
+                const lobula_s16 rush_x = (lobula_s16)((lobula_s32)(rush_x_part_3_row[x] * 1024) /
+                        (lobula_u16)((lobula_s16)(lobula_distance_s16(rush_x_part_3_row[x], 0)) + 3072));
                 maps_out[x * 10 + 4] = (int16_t)rush_x;
-                const lobula_s16 rush_y = (lobula_s16)(lobula_divide_s32((lobula_s32)(rush_y_part_row[x] * 1024),
-                        (lobula_u16)((lobula_s16)(lobula_distance_s16(rush_y_part_row[x], 0)) + 3072)));
+                const lobula_s16 rush_y = (lobula_s16)((lobula_s32)(rush_y_part_row[x] * 1024) /
+                        (lobula_u16)((lobula_s16)(lobula_distance_s16(rush_y_part_row[x], 0)) + 3072));
                 maps_out[x * 10 + 5] = (int16_t)rush_y;
                 maps_out[x * 10 + 6] = (int16_t)(lobula_s16)((lobula_s16)(edges_x_row[x] + 8) >> 4);
                 maps_out[x * 10 + 7] = (int16_t)(lobula_s16)((lobula_s16)(edges_y_row[x] + 8) >> 4);
@@ -4761,52 +4996,47 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     const lobula_u8 travel_part = (lobula_u8)(1);
     const lobula_s16 sensitivity = (lobula_s16)lobula_min_s64(lobula_max_s64(parameters[0], 0), 1024);
     const lobula_s32 threshold = (lobula_s32)lobula_min_s64(lobula_max_s64(parameters[1], 32768), 65536);
-    const lobula_s16 fine_part = (lobula_s16)(lobula_divide_s32((lobula_s32)((lobula_s16)(lobula_divide_s16(rows_part,
-            4)) * 1024), 30));
+    const lobula_s16 fine_part = (lobula_s16)((lobula_s32)((lobula_s16)(rows_part / 4) * 1024) / 30);
     const lobula_s16 fine_part_2 = (lobula_s16)(fine_part - 1024);
-    const lobula_s16 fine_part_3 =
-            (lobula_s16)(lobula_divide_s32((lobula_s32)((lobula_s16)(lobula_divide_s16(columns_part, 4)) * 1024), 40));
+    const lobula_s16 fine_part_3 = (lobula_s16)((lobula_s32)((lobula_s16)(columns_part / 4) * 1024) / 40);
     const lobula_s16 fine_part_4 = (lobula_s16)(fine_part_3 - 1024);
-    const lobula_u8 rows_2 = (lobula_u8)(lobula_divide_s16(rows_part, 16));
-    const lobula_u8 columns_2 = (lobula_u8)(lobula_divide_s16(columns_part, 16));
+    const lobula_u8 rows_2 = (lobula_u8)(rows_part / 16);
+    const lobula_u8 columns_2 = (lobula_u8)(columns_part / 16);
     const lobula_s16 noise_part = (lobula_s16)(rows_2 * columns_2);
     const lobula_s32 turn_part = (lobula_s32)((lobula_s32)(pace_part + 8) >> 4);
-    const lobula_s16 flow_x_part = (lobula_s16)(lobula_divide_s32(67108864, (lobula_s32)(turn_part + 3277)));
+    const lobula_s16 flow_x_part = (lobula_s16)(67108864 / (lobula_s32)(turn_part + 3277));
     const lobula_s16 flow_x_part_2 = (lobula_s16)((lobula_s32)((lobula_s32)(flow_x_part * 3277) + 8192) >> 14);
     const lobula_s16 flow_x_part_3 = (lobula_s16)((lobula_s16)((lobula_s16)(flow_x_part * travel_part_2) + 4) >> 3);
     const lobula_s16 flow_x_part_4 =
             (lobula_s16)(lobula_min_u16((lobula_u16)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)pace_part *
-            (int64_t)(lobula_s16)(lobula_divide_s32(67108864, (lobula_s32)(turn_part + 5243)))) + (int64_t)131072) >>
-            18), 4096));
+            (int64_t)(lobula_s16)(67108864 / (lobula_s32)(turn_part + 5243))) + (int64_t)131072) >> 18), 4096));
     const lobula_s16 steady_x_part =
             (lobula_s16)(lobula_min_s16((lobula_s16)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)pace_part *
-            (int64_t)(lobula_s16)(lobula_divide_s32(67108864, (lobula_s32)(turn_part + 19661)))) + (int64_t)131072) >>
-            18), 4096));
-    const lobula_s16 edges_x_part = (lobula_s16)(lobula_divide_s32(67108864, (lobula_s32)(turn_part + 6554)));
+            (int64_t)(lobula_s16)(67108864 / (lobula_s32)(turn_part + 19661))) + (int64_t)131072) >> 18), 4096));
+    const lobula_s16 edges_x_part = (lobula_s16)(67108864 / (lobula_s32)(turn_part + 6554));
     const lobula_s16 edges_x_part_2 =
             (lobula_s16)(lobula_min_u16((lobula_u16)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)pace_part *
             (int64_t)edges_x_part) + (int64_t)131072) >> 18), 4096));
-    const lobula_s16 brightening_part = (lobula_s16)(lobula_divide_s32(67108864, (lobula_s32)(turn_part + 9830)));
+    const lobula_s16 brightening_part = (lobula_s16)(67108864 / (lobula_s32)(turn_part + 9830));
     const lobula_s16 brightening_part_2 = (lobula_s16)((lobula_s32)((lobula_s32)(brightening_part * 4915) + 4096) >>
             13);
     const lobula_s16 brightening_part_3 = (lobula_s16)((lobula_s16)((lobula_s16)(brightening_part * travel_part_2) + 4)
             >> 3);
     const lobula_s16 rush_x_part = (lobula_s16)((lobula_s32)((lobula_s32)(edges_x_part * 3277) + 4096) >> 13);
     const lobula_s16 rush_x_part_2 = (lobula_s16)((lobula_s16)((lobula_s16)(edges_x_part * travel_part_2) + 4) >> 3);
-    const lobula_s16 turn_part_2 = (lobula_s16)(lobula_divide_s32(67108864, (lobula_s32)(turn_part + 16384)));
+    const lobula_s16 turn_part_2 = (lobula_s16)(67108864 / (lobula_s32)(turn_part + 16384));
     const lobula_s16 turn_part_3 = (lobula_s16)((lobula_s16)((lobula_s16)(turn_part_2 * travel_part_2) + 4) >> 3);
     const lobula_s32 turn_part_5 = (lobula_s32)(s->turn_part_4 * turn_part_2);
     const lobula_s32 tilt_part_2 = (lobula_s32)(s->tilt_part * turn_part_2);
     const lobula_s32 jitter_part_2 = s->jitter_part;
     const lobula_s16 jitter_part_3 =
             (lobula_s16)(lobula_min_s16((lobula_s16)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)pace_part *
-            (int64_t)(lobula_s16)(lobula_divide_s32(67108864, (lobula_s32)(turn_part + 13107)))) + (int64_t)131072) >>
-            18), 4096));
+            (int64_t)(lobula_s16)(67108864 / (lobula_s32)(turn_part + 13107))) + (int64_t)131072) >> 18), 4096));
     const lobula_s32 jitter_part_4 = (lobula_s32)(jitter_part_2 * 4096);
     const lobula_s32 flash_part_2 = (lobula_s32)(s->flash_part * brightening_part_2);
     const lobula_s16 pace_part_2 = (lobula_s16)((lobula_s32)(pace_part + 32) >> 6);
-    const lobula_s16 pace = (lobula_s16)(lobula_divide_s32((lobula_s32)(pace_part_2 * 4096),
-            (lobula_s32)((lobula_s32)(pace_part_2 * 4) + 3277)));
+    const lobula_s16 pace = (lobula_s16)((lobula_s32)(pace_part_2 * 4096) / (lobula_s32)((lobula_s32)(pace_part_2 * 4) +
+            3277));
     const lobula_s16 age_part_2 = s->age_part;
     const lobula_s16 age =
             (lobula_s16)(lobula_min_u16((lobula_u16)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)((lobula_s32)(age_part_2
@@ -4817,8 +5047,7 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     const lobula_s32 membrane_part_2 = s->membrane_part;
     const lobula_s16 membrane_part_3 =
             (lobula_s16)(lobula_min_s16((lobula_s16)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)pace_part *
-            (int64_t)(lobula_s16)(lobula_divide_s32(67108864, (lobula_s32)(turn_part + 8520)))) + (int64_t)131072) >>
-            18), 4096));
+            (int64_t)(lobula_s16)(67108864 / (lobula_s32)(turn_part + 8520))) + (int64_t)131072) >> 18), 4096));
     const lobula_s32 membrane_part_4 = (lobula_s32)(membrane_part_2 * 4096);
     const lobula_s16 firing_level = (lobula_s16)((lobula_s16)((lobula_s16)(512 - sensitivity) * 8) + 9421);
     const lobula_s32 potential_part = (lobula_s32)(firing_level * 16);
@@ -4836,7 +5065,7 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     const lobula_s16 energy_part = (lobula_s16)(variance * 6);
     const lobula_s16 on_off_part = (lobula_s16)((lobula_s16)((lobula_s16)(noise * 20) + 2562) >> 2);
     const lobula_u16 push_part = (lobula_u16)(variance * 8);
-    const lobula_s16 grain = (lobula_s16)(lobula_divide_s32((lobula_s32)(noise * 1024), (lobula_s16)(noise + 192)));
+    const lobula_s16 grain = (lobula_s16)((lobula_s32)(noise * 1024) / (lobula_s16)(noise + 192));
     pass_coarse(s, frame, fine_part, fine_part_2, fine_part_3, fine_part_4);
     lobula_s32 seen_part_14;
     lobula_s32 seen_part_19;
@@ -4878,14 +5107,14 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (int64_t)seen_part_36) - (int64_t)(lobula_s64)((int64_t)seen_part_32 * (int64_t)seen_part_32)),
             (int64_t)2097152));
     const lobula_s16 seen_part_38 =
-            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_36
+            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_36
             * (int64_t)seen_part_33) - (int64_t)(lobula_s64)((int64_t)seen_part_32 * (int64_t)seen_part_34)) *
-            (int64_t)256), (int64_t)seen_part_37)), (int64_t)(-512))), (int64_t)512));
+            (int64_t)256) / (int64_t)seen_part_37), (int64_t)(-512))), (int64_t)512));
     const lobula_s16 seen_part_39 = (lobula_s16)(0 - seen_part_38);
     const lobula_s16 seen_part_40 =
-            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_35
+            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_35
             * (int64_t)seen_part_34) - (int64_t)(lobula_s64)((int64_t)seen_part_32 * (int64_t)seen_part_33)) *
-            (int64_t)256), (int64_t)seen_part_37)), (int64_t)(-512))), (int64_t)512));
+            (int64_t)256) / (int64_t)seen_part_37), (int64_t)(-512))), (int64_t)512));
     const lobula_s16 seen_part_41 = (lobula_s16)(0 - seen_part_40);
     const lobula_s32 xt_part_7 = (lobula_s32)(xt_part + (lobula_s32)(seen_part_27 * 256));
     const lobula_s32 xt_part_8 =
@@ -4907,13 +5136,13 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_11 *
             (int64_t)xt_part_12) - (int64_t)(lobula_s64)((int64_t)xt_part_8 * (int64_t)xt_part_8)), (int64_t)2097152));
     const lobula_s16 xt_part_14 =
-            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_11
-            * (int64_t)xt_part_10) - (int64_t)(lobula_s64)((int64_t)xt_part_8 * (int64_t)xt_part_9)) * (int64_t)64),
-            (int64_t)xt_part_13)), (-8192))), 8192));
+            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_11
+            * (int64_t)xt_part_10) - (int64_t)(lobula_s64)((int64_t)xt_part_8 * (int64_t)xt_part_9)) * (int64_t)64) /
+            (int64_t)xt_part_13), (-8192))), 8192));
     const lobula_s16 t_part_3 =
-            (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)((lobula_s16)((lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_12
-            * (int64_t)xt_part_9) - (int64_t)(lobula_s64)((int64_t)xt_part_8 * (int64_t)xt_part_10)) * (int64_t)64),
-            (int64_t)xt_part_13)), (-8192))), 8192)) + 2) >> 2), (-1536))), 1536));
+            (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)((lobula_s16)((lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_12
+            * (int64_t)xt_part_9) - (int64_t)(lobula_s64)((int64_t)xt_part_8 * (int64_t)xt_part_10)) * (int64_t)64) /
+            (int64_t)xt_part_13), (-8192))), 8192)) + 2) >> 2), (-1536))), 1536));
     const lobula_s16 seen_part_42 =
             (lobula_s16)(lobula_min_s16((lobula_s16)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_26
             * (int64_t)13981) * (int64_t)11469) + (int64_t)t_part_2) + (int64_t)INT64_C(429496729600)) >> 35), 384));
@@ -4982,13 +5211,13 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (int64_t)seen_part_93) - (int64_t)(lobula_s64)((int64_t)seen_part_89 * (int64_t)seen_part_89)),
             (int64_t)2097152));
     const lobula_s16 seen_part_95 = (lobula_s16)(seen_part_39 + (lobula_s16)(0 -
-            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_93
+            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_93
             * (int64_t)seen_part_90) - (int64_t)(lobula_s64)((int64_t)seen_part_89 * (int64_t)seen_part_91)) *
-            (int64_t)256), (int64_t)seen_part_94)), (int64_t)(-512))), (int64_t)512))));
+            (int64_t)256) / (int64_t)seen_part_94), (int64_t)(-512))), (int64_t)512))));
     const lobula_s16 seen_part_96 = (lobula_s16)(seen_part_41 + (lobula_s16)(0 -
-            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_92
+            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)seen_part_92
             * (int64_t)seen_part_91) - (int64_t)(lobula_s64)((int64_t)seen_part_89 * (int64_t)seen_part_90)) *
-            (int64_t)256), (int64_t)seen_part_94)), (int64_t)(-512))), (int64_t)512))));
+            (int64_t)256) / (int64_t)seen_part_94), (int64_t)(-512))), (int64_t)512))));
     const lobula_s32 xt_part_21 = (lobula_s32)(xt_part_15 + (lobula_s32)(seen_part_84 * 256));
     const lobula_s32 xt_part_22 =
             (lobula_s32)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)xt_part_18
@@ -5011,13 +5240,13 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (int64_t)2097152));
     const lobula_s16 t_part_6 =
             (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)((lobula_s16)((lobula_s16)(t_part_4 +
-            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_26
-            * (int64_t)xt_part_23) - (int64_t)(lobula_s64)((int64_t)xt_part_22 * (int64_t)xt_part_24)) * (int64_t)64),
-            (int64_t)xt_part_27)), (-8192))), 8192))) + 2) >> 2), (-1536))), 1536));
+            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_26
+            * (int64_t)xt_part_23) - (int64_t)(lobula_s64)((int64_t)xt_part_22 * (int64_t)xt_part_24)) * (int64_t)64) /
+            (int64_t)xt_part_27), (-8192))), 8192))) + 2) >> 2), (-1536))), 1536));
     const lobula_s16 xt_part_28 = (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)(xt_part_14 +
-            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_25
-            * (int64_t)xt_part_24) - (int64_t)(lobula_s64)((int64_t)xt_part_22 * (int64_t)xt_part_23)) * (int64_t)64),
-            (int64_t)xt_part_27)), (-8192))), 8192))), (-16320))), 16320));
+            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)xt_part_25
+            * (int64_t)xt_part_24) - (int64_t)(lobula_s64)((int64_t)xt_part_22 * (int64_t)xt_part_23)) * (int64_t)64) /
+            (int64_t)xt_part_27), (-8192))), 8192))), (-16320))), 16320));
     const lobula_s16 t_part_7 =
             (lobula_s16)(lobula_min_s16((lobula_s16)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_5
             * (int64_t)13981) * (int64_t)11469) + (int64_t)t_part_2) + (int64_t)INT64_C(429496729600)) >> 35), 384));
@@ -5083,13 +5312,13 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_36 *
             (int64_t)t_part_37) - (int64_t)(lobula_s64)((int64_t)t_part_33 * (int64_t)t_part_33)), (int64_t)2097152));
     const lobula_s16 t_part_39 = (lobula_s16)(0 -
-            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_37
-            * (int64_t)t_part_34) - (int64_t)(lobula_s64)((int64_t)t_part_33 * (int64_t)t_part_35)) * (int64_t)256),
-            (int64_t)t_part_38)), (int64_t)(-512))), (int64_t)512)));
+            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_37
+            * (int64_t)t_part_34) - (int64_t)(lobula_s64)((int64_t)t_part_33 * (int64_t)t_part_35)) * (int64_t)256) /
+            (int64_t)t_part_38), (int64_t)(-512))), (int64_t)512)));
     const lobula_s16 t_part_40 = (lobula_s16)(0 -
-            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_36
-            * (int64_t)t_part_35) - (int64_t)(lobula_s64)((int64_t)t_part_33 * (int64_t)t_part_34)) * (int64_t)256),
-            (int64_t)t_part_38)), (int64_t)(-512))), (int64_t)512)));
+            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_36
+            * (int64_t)t_part_35) - (int64_t)(lobula_s64)((int64_t)t_part_33 * (int64_t)t_part_34)) * (int64_t)256) /
+            (int64_t)t_part_38), (int64_t)(-512))), (int64_t)512)));
     const lobula_s16 seen_part_97 = (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)(seen_part_95 +
             t_part_39), (-1024))), 1024));
     const lobula_s16 seen_part_98 = (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)(seen_part_96 +
@@ -5114,13 +5343,13 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_45 *
             (int64_t)t_part_46) - (int64_t)(lobula_s64)((int64_t)t_part_42 * (int64_t)t_part_42)), (int64_t)2097152));
     const lobula_s16 t_part_48 =
-            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_46
-            * (int64_t)t_part_43) - (int64_t)(lobula_s64)((int64_t)t_part_42 * (int64_t)t_part_44)) * (int64_t)64),
-            (int64_t)t_part_47)), (-8192))), 8192));
+            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_46
+            * (int64_t)t_part_43) - (int64_t)(lobula_s64)((int64_t)t_part_42 * (int64_t)t_part_44)) * (int64_t)64) /
+            (int64_t)t_part_47), (-8192))), 8192));
     const lobula_s16 t_part_49 =
-            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_45
-            * (int64_t)t_part_44) - (int64_t)(lobula_s64)((int64_t)t_part_42 * (int64_t)t_part_43)) * (int64_t)64),
-            (int64_t)t_part_47)), (-8192))), 8192));
+            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)t_part_45
+            * (int64_t)t_part_44) - (int64_t)(lobula_s64)((int64_t)t_part_42 * (int64_t)t_part_43)) * (int64_t)64) /
+            (int64_t)t_part_47), (-8192))), 8192));
     const lobula_s16 xt_part_30 =
             (lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)((lobula_s16)((lobula_s16)(xt_part_29 +
             t_part_48) + 2) >> 2), (-1536))), 1536));
@@ -5154,8 +5383,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             0)) * 8) + (lobula_s16)(lobula_distance_s16(xt_part_31, 0))) * brightening_part_3) + 16) >> 5) * 64)) +
             2048) >> 12), 32256));
     const lobula_s16 flash_part = (lobula_s16)(flash_part_3);
-    const lobula_s16 flash = (lobula_s16)(lobula_divide_s32((lobula_s32)(flash_part_3 * 1024),
-            (lobula_u16)((lobula_s16)(lobula_distance_s16(flash_part_3, 0)) + 512)));
+    const lobula_s16 flash = (lobula_s16)((lobula_s32)(flash_part_3 * 1024) /
+            (lobula_u16)((lobula_s16)(lobula_distance_s16(flash_part_3, 0)) + 512));
     pass_brightening(s, frame, xt_part_30, xt_part_31, xx_part_3, xx_part_4, xx_part_5, xx_part_6, xx_part_7, xx_part_8,
             xx_part_11, xx_part_12, xx_part_13, xx_part_14, xx_part_15, xx_part_16);
     lobula_s32 sa;
@@ -5170,32 +5399,30 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     const lobula_s32 right_part_2 = (lobula_s32)(sc + 65536);
     const lobula_s32 right_part_3 = (lobula_s32)(right_part + right_part_2);
     const lobula_s32 right_part_4 =
-            (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)sb
-            * (int64_t)16384), (int64_t)right_part_3)), (-4194304))), 4194304));
+            (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)sb *
+            (int64_t)16384) / (int64_t)right_part_3), (-4194304))), 4194304));
     const lobula_s32 right_part_5 =
-            (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)sp
-            * (int64_t)4096), (int64_t)right_part_3)), (-4194304))), 4194304));
+            (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)sp *
+            (int64_t)4096) / (int64_t)right_part_3), (-4194304))), 4194304));
     const lobula_s32 right_part_6 =
-            (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)sq
-            * (int64_t)4096), (int64_t)right_part_3)), (-4194304))), 4194304));
-    const lobula_s32 right_part_7 =
-            (lobula_s32)((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)right_part * (int64_t)16384),
-            (int64_t)right_part_3)) + 128);
-    const lobula_s32 right_part_8 =
-            (lobula_s32)((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)right_part_2 * (int64_t)16384),
-            (int64_t)right_part_3)) + 128);
+            (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)sq *
+            (int64_t)4096) / (int64_t)right_part_3), (-4194304))), 4194304));
+    const lobula_s32 right_part_7 = (lobula_s32)((lobula_s32)((int64_t)(lobula_s64)((int64_t)right_part *
+            (int64_t)16384) / (int64_t)right_part_3) + 128);
+    const lobula_s32 right_part_8 = (lobula_s32)((lobula_s32)((int64_t)(lobula_s64)((int64_t)right_part_2 *
+            (int64_t)16384) / (int64_t)right_part_3) + 128);
     const lobula_s64 right_part_9 =
             (lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)right_part_7 *
             (int64_t)right_part_8) - (int64_t)(lobula_s64)((int64_t)right_part_4 * (int64_t)right_part_4)),
             (int64_t)2097152));
     const lobula_s16 right = (lobula_s16)(0 -
-            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)right_part_8
+            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)right_part_8
             * (int64_t)right_part_5) - (int64_t)(lobula_s64)((int64_t)right_part_4 * (int64_t)right_part_6)) *
-            (int64_t)1024), (int64_t)right_part_9)), (int64_t)(-1024))), (int64_t)1024)));
+            (int64_t)1024) / (int64_t)right_part_9), (int64_t)(-1024))), (int64_t)1024)));
     const lobula_s16 down = (lobula_s16)(0 -
-            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)right_part_7
+            (lobula_s16)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)right_part_7
             * (int64_t)right_part_6) - (int64_t)(lobula_s64)((int64_t)right_part_4 * (int64_t)right_part_5)) *
-            (int64_t)1024), (int64_t)right_part_9)), (int64_t)(-1024))), (int64_t)1024)));
+            (int64_t)1024) / (int64_t)right_part_9), (int64_t)(-1024))), (int64_t)1024)));
     const lobula_s16 travel_part_5 =
             (lobula_s16)((lobula_s16)((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_max_s16((lobula_s16)(travel_part_3
             + right), (-8192))), 8192)) + 4) >> 3);
@@ -5206,14 +5433,14 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)(turn_part_5 +
             (lobula_s32)((lobula_s32)(travel_part_5 * turn_part_3) * 64)) + 2048) >> 12), (-32256))), 32256));
     const lobula_s16 turn_part_4 = (lobula_s16)(turn_part_6);
-    const lobula_s16 turn = (lobula_s16)(lobula_divide_s32((lobula_s32)(turn_part_6 * 1024),
-            (lobula_u16)((lobula_s16)(lobula_distance_s16(turn_part_6, 0)) + 2048)));
+    const lobula_s16 turn = (lobula_s16)((lobula_s32)(turn_part_6 * 1024) /
+            (lobula_u16)((lobula_s16)(lobula_distance_s16(turn_part_6, 0)) + 2048));
     const lobula_s16 tilt_part_3 =
             (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)(tilt_part_2 +
             (lobula_s32)((lobula_s32)(travel_part_6 * turn_part_3) * 64)) + 2048) >> 12), (-32256))), 32256));
     const lobula_s16 tilt_part = (lobula_s16)(tilt_part_3);
-    const lobula_s16 tilt = (lobula_s16)(lobula_divide_s32((lobula_s32)(tilt_part_3 * 1024),
-            (lobula_u16)((lobula_s16)(lobula_distance_s16(tilt_part_3, 0)) + 2048)));
+    const lobula_s16 tilt = (lobula_s16)((lobula_s32)(tilt_part_3 * 1024) /
+            (lobula_u16)((lobula_s16)(lobula_distance_s16(tilt_part_3, 0)) + 2048));
     const lobula_s16 travel = (lobula_s16)((lobula_s16)((lobula_s16)(lobula_distance_s16(travel_part_5, 0)) +
             (lobula_s16)(lobula_distance_s16(travel_part_6, 0))) * travel_part_2);
     const lobula_s32 jitter =
@@ -5221,10 +5448,10 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             + (lobula_s32)((lobula_s32)((lobula_s32)(travel * 64) - jitter_part_2) * jitter_part_3)) + 2048) >> 12),
             0)), 131072));
     const lobula_s32 jitter_part = (lobula_s32)(jitter);
-    const lobula_s16 shake = (lobula_s16)(lobula_divide_s32((lobula_s32)(jitter * 1024), (lobula_s32)(jitter + 8192)));
+    const lobula_s16 shake = (lobula_s16)((lobula_s32)(jitter * 1024) / (lobula_s32)(jitter + 8192));
     const lobula_s32 mismatch_part_2 = (lobula_s32)((lobula_s32)(mismatch_part + 32) >> 6);
-    const lobula_s16 mismatch = (lobula_s16)(lobula_divide_s32((lobula_s32)(mismatch_part_2 * 1024),
-            (lobula_s32)(mismatch_part_2 + 7680)));
+    const lobula_s16 mismatch = (lobula_s16)((lobula_s32)(mismatch_part_2 * 1024) / (lobula_s32)(mismatch_part_2 +
+            7680));
     const lobula_s32 jitter_px = (lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s32)(jitter *
             columns_part) * (int64_t)3277) + (int64_t)2097152) >> 22);
     lobula_s32 polarity_part;
@@ -5232,8 +5459,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     pass_polarity(s, frame, right, down, brightening_part_2, brightening_part_3, on_off_part, &polarity_part,
             &polarity_part_2);
     const lobula_s16 polarity_part_3 =
-            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)polarity_part
-            * (int64_t)1024), (int64_t)(lobula_s32)(polarity_part_2 + 262144))), (-1024))), 1024));
+            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)polarity_part
+            * (int64_t)1024) / (int64_t)(lobula_s32)(polarity_part_2 + 262144)), (-1024))), 1024));
     pass_maps(s, frame, travel_part_2, t_part_39, t_part_40, t_part_48, t_part_50, right, down, flow_x_part_2,
             flow_x_part_3, flow_x_part_4, steady_x_part, edges_x_part_2, polarity_part_3, push_part, rush_x_part,
             rush_x_part_2);

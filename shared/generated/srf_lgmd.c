@@ -1307,14 +1307,14 @@ LOBULA_PASS void pass_unsigned_change(const state *s, const uint8_t *frame, lobu
                             _mm256_madd_epi16(_mm256_sub_epi16(_mm256_max_epi16(moved_pairs1, lobula_all_16(0)),
                             _mm256_min_epi16(moved_pairs1, lobula_all_16(0))), lobula_all_16(1)));
                 }
-                yy_part_running += (lobula_s64)lobula_sum_s64_lanes(yy_part_running_lanes);
-                xx_part_running += (lobula_s64)lobula_sum_s64_lanes(xx_part_running_lanes);
-                xy_part_2_running += (lobula_s64)lobula_sum_s64_lanes(xy_part_2_running_lanes);
-                first_dy_part_2_running += (lobula_s64)lobula_sum_s64_lanes(first_dy_part_2_running_lanes);
-                first_dy_part_4_running += (lobula_s64)lobula_sum_s64_lanes(first_dy_part_4_running_lanes);
-                weight_part_running += (lobula_s32)lobula_sum_s32_lanes(weight_part_running_lanes);
-                luminance_change_part_running += (lobula_s32)lobula_sum_s32_lanes(luminance_change_part_running_lanes);
-                unsigned_change_part_running += (lobula_s32)lobula_sum_s32_lanes(unsigned_change_part_running_lanes);
+                yy_part_running += lobula_sum_s64_lanes(yy_part_running_lanes);
+                xx_part_running += lobula_sum_s64_lanes(xx_part_running_lanes);
+                xy_part_2_running += lobula_sum_s64_lanes(xy_part_2_running_lanes);
+                first_dy_part_2_running += lobula_sum_s64_lanes(first_dy_part_2_running_lanes);
+                first_dy_part_4_running += lobula_sum_s64_lanes(first_dy_part_4_running_lanes);
+                weight_part_running += lobula_sum_s32_lanes(weight_part_running_lanes);
+                luminance_change_part_running += lobula_sum_s32_lanes(luminance_change_part_running_lanes);
+                unsigned_change_part_running += lobula_sum_s32_lanes(unsigned_change_part_running_lanes);
                 done = (int32_t)x;
             }
 #endif
@@ -1696,7 +1696,14 @@ LOBULA_HOT LOBULA_PASS void pass_passing(const state *s, const uint8_t *frame, l
     uint8_t *const *const passing_rows = lobula_rows(&s->passing, 0);
     lobula_u8 span_part = 0;
     lobula_u8 span_part_2 = 252;
+#if LOBULA_VECTORS
+    lobula_vector span_part_lanes = lobula_all_8(0);
+    lobula_vector span_part_2_lanes = lobula_all_8(252);
+#endif
     lobula_s16 peak = 0;
+#if LOBULA_VECTORS
+    lobula_vector peak_lanes = lobula_all_16(0);
+#endif
     for (int32_t line = 0; line < rows + 3; line++) {
         /* previous, lamina */
         if (lobula_has(line, rows)) {
@@ -2402,8 +2409,6 @@ LOBULA_HOT LOBULA_PASS void pass_passing(const state *s, const uint8_t *frame, l
 #elif LOBULA_VECTORS
             if (columns >= 32) {
                 ptrdiff_t x = 0;
-                lobula_vector span_part_running_lanes_2 = lobula_all_8(0);
-                lobula_vector span_part_2_running_lanes_2 = lobula_all_8(252);
                 for (; x < columns; x = x < columns ? columns - 32 : x) {
                     LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
                         const lobula_vector logarithm_bytes0 = lobula_get(logarithm_row + x);
@@ -2415,8 +2420,8 @@ LOBULA_HOT LOBULA_PASS void pass_passing(const state *s, const uint8_t *frame, l
                         const lobula_vector residual_bytes0 = _mm256_subs_epu8(_mm256_mullo_epi16(logarithm_bytes0,
                                 lobula_all_16(9)), base_2_bytes0_4);
                         lobula_put(residual_out + x, residual_bytes0);
-                        span_part_running_lanes_2 = _mm256_max_epu8(span_part_running_lanes_2, logarithm_bytes0);
-                        span_part_2_running_lanes_2 = _mm256_min_epu8(span_part_2_running_lanes_2, base_2_bytes0_4);
+                        span_part_lanes = _mm256_max_epu8(span_part_lanes, logarithm_bytes0);
+                        span_part_2_lanes = _mm256_min_epu8(span_part_2_lanes, base_2_bytes0_4);
                         const lobula_vector neighbours_bytes0 = lobula_get(summation_row + x);
                         const lobula_vector summation_bytes0 = lobula_get(summation_row_3 + x);
                         const lobula_vector neighbours_bytes0_2 = lobula_get(summation_row_2 + x);
@@ -2432,10 +2437,6 @@ LOBULA_HOT LOBULA_PASS void pass_passing(const state *s, const uint8_t *frame, l
                                 summation_bytes0), 1, 1), neighbours_split1_3));
                     }
                 }
-                span_part_running = lobula_max_u8(span_part_running,
-                        (lobula_u8)lobula_max_epu8_lanes(span_part_running_lanes_2));
-                span_part_2_running = lobula_min_u8(span_part_2_running,
-                        (lobula_u8)lobula_min_epu8_lanes(span_part_2_running_lanes_2));
                 done = columns;
             }
 #endif
@@ -2505,7 +2506,6 @@ LOBULA_HOT LOBULA_PASS void pass_passing(const state *s, const uint8_t *frame, l
 #elif LOBULA_VECTORS
             if (columns >= 32) {
                 ptrdiff_t x = 0;
-                lobula_vector peak_running_lanes_2 = lobula_all_16(0);
                 for (; x < columns; x = x < columns ? columns - 32 : x) {
                     LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
                         const lobula_vector neighbours_pairs0 = lobula_get(neighbours_part_row + x - 1);
@@ -2518,8 +2518,8 @@ LOBULA_HOT LOBULA_PASS void pass_passing(const state *s, const uint8_t *frame, l
                                 neighbours_pairs0_2), neighbours_pairs0_3);
                         const lobula_vector neighbours_pairs1_4 = _mm256_add_epi16(_mm256_add_epi16(neighbours_pairs1,
                                 neighbours_pairs1_2), neighbours_pairs1_3);
-                        peak_running_lanes_2 = _mm256_max_epu16(peak_running_lanes_2, neighbours_pairs0_4);
-                        peak_running_lanes_2 = _mm256_max_epu16(peak_running_lanes_2, neighbours_pairs1_4);
+                        peak_lanes = _mm256_max_epu16(peak_lanes, neighbours_pairs0_4);
+                        peak_lanes = _mm256_max_epu16(peak_lanes, neighbours_pairs1_4);
                         const lobula_vector passing_pairs0 = _mm256_mulhrs_epi16(neighbours_pairs0_4,
                                 lobula_all_16(3584));
                         const lobula_vector passing_pairs1 = _mm256_mulhrs_epi16(neighbours_pairs1_4,
@@ -2529,7 +2529,6 @@ LOBULA_HOT LOBULA_PASS void pass_passing(const state *s, const uint8_t *frame, l
                         lobula_put(passing_out + x, passing_bytes0);
                     }
                 }
-                peak_running = lobula_max_s16(peak_running, (lobula_s16)lobula_max_epu16_lanes(peak_running_lanes_2));
                 done = columns;
             }
 #endif
@@ -2543,8 +2542,15 @@ LOBULA_HOT LOBULA_PASS void pass_passing(const state *s, const uint8_t *frame, l
             peak = lobula_max_s16(peak, peak_running);
         }
     }
+#if LOBULA_VECTORS
+    span_part = lobula_max_u8(span_part, (lobula_u8)lobula_max_epu8_lanes(span_part_lanes));
+    span_part_2 = lobula_min_u8(span_part_2, (lobula_u8)lobula_min_epu8_lanes(span_part_2_lanes));
+#endif
     *span_part_result = (lobula_u8)span_part;
     *span_part_2_result = (lobula_u8)span_part_2;
+#if LOBULA_VECTORS
+    peak = lobula_max_s16(peak, (lobula_s16)lobula_max_epu16_lanes(peak_lanes));
+#endif
     *peak_result = (lobula_s16)peak;
 }
 
@@ -2621,7 +2627,7 @@ LOBULA_HOT LOBULA_PASS void pass_total(const state *s, const uint8_t *frame, lob
                             _mm256_madd_epi16(summation_split1, (_mm256_cmpeq_epi16(_mm256_max_epu16(product_split1,
                             lobula_all_16(kept_part)), product_split1) & passing_split1)));
                 }
-                total_part_2_running += (lobula_s32)lobula_sum_s32_lanes(total_part_2_running_lanes);
+                total_part_2_running += lobula_sum_s32_lanes(total_part_2_running_lanes);
                 done = (int32_t)x;
             }
 #endif
@@ -2672,8 +2678,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             100), 1000000) * (int64_t)17592186) + (int64_t)8388608) >> 24);
     const lobula_u8 brightening_part_2 = s->brightening_part;
     const lobula_u8 brightening_part = (lobula_u8)(1);
-    const lobula_s16 rows_2 = (lobula_s16)(lobula_divide_s16(rows_part, 8));
-    const lobula_s16 columns_2 = (lobula_s16)(lobula_divide_s16(columns_part, 8));
+    const lobula_s16 rows_2 = (lobula_s16)(rows_part / 8);
+    const lobula_s16 columns_2 = (lobula_s16)(columns_part / 8);
     const lobula_s32 count = (lobula_s32)(rows_2 * columns_2);
     const lobula_s32 xy_part = (lobula_s32)(count * 16);
     const lobula_s32 first_dy_part = (lobula_s32)(count * 8);
@@ -2719,8 +2725,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     const lobula_s32 jitter_scale = (lobula_s32)lobula_min_s64(lobula_max_s64(parameters[11], 256), 65536);
     const lobula_s32 tracking_rate = (lobula_s32)lobula_min_s64(lobula_max_s64(parameters[12], 0), 65536);
     const lobula_s32 weight_2 = s->weight_2_part;
-    const lobula_s32 weight_2_part = (lobula_s32)((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)weight_2
-            * (int64_t)1048576), (int64_t)(lobula_s32)(weight_2 + 1048576))));
+    const lobula_s32 weight_2_part = (lobula_s32)((lobula_s32)((int64_t)(lobula_s64)((int64_t)weight_2 *
+            (int64_t)1048576) / (int64_t)(lobula_s32)(weight_2 + 1048576)));
     const lobula_s32 h_space_part_2 = s->h_space_part;
     const lobula_s32 h_jitter_part = (lobula_s32)(tracking_rate * 16);
     const lobula_s32 h_space_part_3 = (lobula_s32)(lobula_max_s32(weight_2, h_jitter_part));
@@ -2790,8 +2796,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             >> 8) * 2) + 1) & 255);
     const lobula_u16 grouping_gain = (lobula_u16)lobula_min_s64(lobula_max_s64(parameters[19], 256), 51200);
     const lobula_s32 grouping_threshold = (lobula_s32)lobula_min_s64(lobula_max_s64(parameters[20], 0), 160000);
-    const lobula_s16 pace = (lobula_s16)(lobula_divide_s32(143167488,
-            (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32(quiet_now_part, 17476)), 209715))));
+    const lobula_s16 pace = (lobula_s16)(143167488 /
+            (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32(quiet_now_part, 17476)), 209715)));
     const lobula_s32 total_part = (lobula_s32)(columns_part * rows_part);
     const lobula_s32 adaptation_rate = (lobula_s32)lobula_min_s64(lobula_max_s64(parameters[21], 0), 65536);
     const lobula_u16 momentum_decay = (lobula_u16)lobula_min_s64(lobula_max_s64(parameters[22], 0), 64225);
@@ -2876,11 +2882,11 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     const lobula_u8 warped_part_10 = (lobula_u8)(128 - warped_part_5);
     const lobula_s32 weight = (lobula_s32)(weight_part + 2);
     const lobula_s32 luminance_change =
-            (lobula_s32)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)luminance_change_part
-            * (int64_t)1024), (int64_t)weight)), (int64_t)(-16711680))), (int64_t)16711680));
+            (lobula_s32)(lobula_min_s64((int64_t)(lobula_s64)(lobula_max_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)luminance_change_part
+            * (int64_t)1024) / (int64_t)weight), (int64_t)(-16711680))), (int64_t)16711680));
     const lobula_s32 unsigned_change =
-            (lobula_s32)(lobula_min_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)unsigned_change_part
-            * (int64_t)1024), (int64_t)weight)), (int64_t)16711680));
+            (lobula_s32)(lobula_min_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)unsigned_change_part *
+            (int64_t)1024) / (int64_t)weight), (int64_t)16711680));
     const lobula_s32 trend = (lobula_s32)((lobula_s32)((lobula_s32)(luminance_change + trend_part) + trend_part_2) +
             trend_part_3);
     const lobula_u8 quiet_now_part_7 =
@@ -2941,8 +2947,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     const lobula_s32 h_jitter =
             (lobula_s32)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)h_jitter_part_5
             + (int64_t)(lobula_s64)((int64_t)h_jitter_part_4 *
-            (int64_t)(lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)jitter
-            * (int64_t)65536), (int64_t)jitter_scale)), 524288)) - h_jitter_part_3))) + (int64_t)524288) >> 20), 0)),
+            (int64_t)(lobula_s32)((lobula_s32)(lobula_min_s32((lobula_s32)((int64_t)(lobula_s64)((int64_t)jitter *
+            (int64_t)65536) / (int64_t)jitter_scale), 524288)) - h_jitter_part_3))) + (int64_t)524288) >> 20), 0)),
             524288));
     const lobula_s32 h_jitter_part_2 = (lobula_s32)(h_jitter);
     const lobula_s16 compensation_part = (lobula_s16)(h_jitter >> 10);
@@ -2963,8 +2969,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (lobula_s32)(lobula_max_s32((lobula_s32)(lobula_min_s32(optimum, 65536)), probability_floor)) :
             probability);
     const lobula_s16 excitatory_gain_part_12 =
-            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s32)(0
-            - probability_2) * 4096), gain_deviation)), (-16384))), 16384));
+            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_s32)(0 -
+            probability_2) * 4096) / gain_deviation), (-16384))), 16384));
     const lobula_s16 excitatory_gain_part_13 = (lobula_s16)(excitatory_gain_part_12 >> 7);
     const lobula_s16 excitatory_gain_part_14 = (lobula_s16)(excitatory_gain_part_13 - (-128));
     const lobula_s16 excitatory_gain_part_15 = (lobula_s16)(excitatory_gain_table_2[excitatory_gain_part_14]);
@@ -2973,9 +2979,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
             (lobula_s32)((lobula_s16)((lobula_s16)(excitatory_gain_table_3[excitatory_gain_part_14]) -
             excitatory_gain_part_15) * (lobula_u8)(excitatory_gain_part_12 - (lobula_s16)(excitatory_gain_part_13 *
             128)))) + 64) >> 7);
-    const lobula_s16 excitatory_gain_part_17 =
-            (lobula_s16)(lobula_min_s32((lobula_s32)(lobula_divide_s32((lobula_s32)((lobula_s32)(65536 - probability_2)
-            * 4096), gain_deviation)), 16384));
+    const lobula_s16 excitatory_gain_part_17 = (lobula_s16)(lobula_min_s32((lobula_s32)((lobula_s32)((lobula_s32)(65536
+            - probability_2) * 4096) / gain_deviation), 16384));
     const lobula_s16 excitatory_gain_part_18 = (lobula_s16)(excitatory_gain_part_17 >> 6);
     const lobula_s16 excitatory_gain_part_19 = (lobula_s16)(excitatory_gain_table_4[excitatory_gain_part_18]);
     const lobula_s16 excitatory_gain_part_20 =
@@ -2996,8 +3001,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     const lobula_u8 span = (lobula_u8)(lobula_excess_u8((lobula_u8)(span_part * 9), span_part_2));
     const lobula_u8 mask_part = (lobula_u8)(span);
     const lobula_s32 omega =
-            (lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s32)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)peak
-            * (int64_t)134217728), (int64_t)grouping_gain)) * (int64_t)7) + (int64_t)660635) >> 6);
+            (lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s32)((int64_t)(lobula_s64)((int64_t)peak
+            * (int64_t)134217728) / (int64_t)grouping_gain) * (int64_t)7) + (int64_t)660635) >> 6);
     const lobula_s32 least =
             (lobula_s32)(lobula_min_s64((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)grouping_threshold
             * (int64_t)omega) + (int64_t)128) >> 8) * (int64_t)256), (int64_t)pace)), (int64_t)57517056));
@@ -3005,8 +3010,8 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     lobula_s64 total_part_2;
     pass_total(s, frame, kept_part, &total_part_2);
     const lobula_s64 total =
-            (lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)(lobula_s64)(lobula_divide_s64((int64_t)(lobula_s64)((int64_t)total_part_2
-            * (int64_t)65536), (int64_t)total_part)) * (int64_t)262144), (int64_t)omega));
+            (lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)(lobula_s64)((int64_t)total_part_2 *
+            (int64_t)65536) / (int64_t)total_part) * (int64_t)262144) / (int64_t)omega);
     const lobula_s64 membrane_part = (lobula_s64)(lobula_min_s64((int64_t)(lobula_s64)((int64_t)rate_part ?
             (int64_t)(lobula_s64)((int64_t)(lobula_s32)(lobula_min_s64((int64_t)total, (int64_t)6553600)) *
             (int64_t)pace) : (int64_t)0), (int64_t)INT64_C(3221225472)));

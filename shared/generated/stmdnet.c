@@ -711,8 +711,8 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                 int32_t *cells_out_at = cells_out;
                 const int16_t *on_row_at = on_row + x;
                 const int16_t *off_row_at = off_row + x;
-                LOBULA_UNROLL(1) for (int32_t left = columns / 16; left; left--) {
-                    enum { step = 16 };
+                LOBULA_UNROLL(1) for (int32_t left = columns / 32; left; left--) {
+                    enum { step = 32 };
                     LOBULA_UNROLL(16) for (int32_t part = 0; part < step; part += 4, x += 4) {
                         const uint32_t on_pairs0 = lobula_load(on_row_at + part);
                         const uint32_t on_pairs1 = lobula_load(on_row_at + part + 2);
@@ -734,7 +734,7 @@ LOBULA_HOT LOBULA_PASS void pass_cells(const state *s, const uint8_t *frame, lob
                     LOBULA_ADVANCE(on_row_at, step * 1);
                     LOBULA_ADVANCE(off_row_at, step * 1);
                 }
-                done = columns & ~15;
+                done = columns & ~31;
             }
 #endif
             for (int32_t cell = done / 2; cell < columns / 2; cell++) {
@@ -4121,7 +4121,7 @@ static void step_frame(void *opaque, const uint8_t *frame, uint32_t interval_us,
     pass_cells(s, frame, brightening_part_2);
     lobula_s32 gain_part;
     pass_background(s, frame, &gain_part);
-    const lobula_u16 gain = (lobula_u16)(lobula_divide_s32(2143188681, (lobula_s32)(lobula_max_s32(gain_part, 32768))));
+    const lobula_u16 gain = (lobula_u16)(2143188681 / (lobula_s32)(lobula_max_s32(gain_part, 32768)));
     pass_found(s, frame, gain);
     pass_peak_x(s, frame);
     pass_peak_y(s, frame, gain, y_part, x_part);

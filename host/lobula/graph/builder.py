@@ -24,11 +24,16 @@ class Builder:
         interval: Interval = (0, 0),
     ) -> Node:
         key = (op, inputs, shape, detail, interval)
-        if key not in self._made:
-            self._made[key] = Node(op, inputs, shape, detail, *interval)
-        return self._made[key]
+        if not (node := self._made.get(key)):
+            node = self._made[key] = Node(op, inputs, shape, detail, *interval)
+        return node
 
     def constant(self, value: float) -> Node:
+        if not (node := self._made.get(value)):
+            node = self._made[value] = self._constant(value)
+        return node
+
+    def _constant(self, value: float) -> Node:
         return self.node("constant", (), SCALAR, Detail(value))
 
     def pointwise(self, op: str, *inputs: Node, detail: Detail = NO_DETAIL) -> Node:
@@ -56,7 +61,7 @@ class IntegerBuilder(Builder):
         super().__init__()
         self._borders: dict[Node, Border] = {}
 
-    def constant(self, value: float) -> Node:
+    def _constant(self, value: float) -> Node:
         return self.node("constant", (), SCALAR, Detail(int(value)), (int(value), int(value)))
 
     def pointwise(self, op: str, *inputs: Node, detail: Detail = NO_DETAIL) -> Node:

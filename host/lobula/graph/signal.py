@@ -74,12 +74,14 @@ class Signal:
     def fix(self, bits: int, down: bool = False) -> Signal:
         """Keep `bits` fractional bits (fewer than 0 is allowed), rounding halves up. Float is unchanged."""
         build, dropped = self.graphs.fixed, self.bits - bits
-        if dropped <= 0:
+        if not dropped and self.fixed.low != self.fixed.high:
+            fixed = self.fixed
+        elif dropped <= 0:
             fixed = build.pointwise("mul", self.fixed, build.constant(1 << -dropped))
         else:
             biased = build.pointwise("add", self.fixed, build.constant(0 if down else 1 << dropped - 1))
             fixed = build.pointwise("shift", biased, detail=Detail(min(dropped, 63)))
-        return replace(self, fixed=fixed, bits=bits)
+        return Signal(self.graphs, self.real, fixed, bits)
 
     def clip(self, low: Operand, high: Operand) -> Signal:
         """Limit the value. Numbers are rounded to this signal's own precision, so it gains no bits."""
