@@ -183,3 +183,16 @@ def test_integer_engine_catches_a_wrong_assumption():
 def test_mistakes_are_explained(expression, complaint):
     with pytest.raises(GraphError, match=complaint):
         emit(model_of(expression))
+
+
+@pytest.mark.parametrize("top", [3, 20, 255, 300, 2550, 8191])
+@pytest.mark.parametrize(
+    "function", [np.log1p, lambda v: 3.9 * np.log1p(v), lambda v: 4 * np.log1p(v / 40) - 9]
+)
+def test_concave_is_within_one_unit_everywhere(function, top):
+    def define(g):
+        g.output(y=concave(g.iota(Shape.fixed(1, top + 1))[1], function, 0))
+
+    detector = lobula.Detector(Model("curve", define), 16, 16, engine="integer")
+    found = detector.step(np.zeros((16, 16), np.uint8)).y
+    assert np.abs(found - function(np.arange(top + 1))).max() <= 1

@@ -1,20 +1,20 @@
 """A rising, concave function, such as a logarithm, in a form that is cheap on every processor.
 
 A look-up is cheapest on Cortex-M7 but does not vectorise on a host. So the fixed-point function is the
-least of a few straight lines whose slopes are powers of two, and its table is filled from the same lines.
+least of a few straight lines whose slopes are powers of two, and its table is filled from that very formula.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from operator import add
 
 import numpy as np
 
 from lobula.graph.functions import MAX_TABLE, Function, exactly
-from lobula.graph.node import Array, Detail, GraphError
-from lobula.graph.pointwise import SHUFFLE_ENTRIES
+from lobula.graph.node import Array, Detail, GraphError, Node
+from lobula.graph.pointwise import POINTWISE, SHUFFLE_ENTRIES
 from lobula.graph.signal import Signal
 
 _SPARE_BITS = 2
@@ -39,13 +39,12 @@ def concave(x: Signal, function: Function, bits: int) -> Signal:
     excess = np.min([ramp + height for ramp, height in zip(ramps, heights, strict=True)], axis=0) - fine
     starts = [math.floor(height - excess.mean() + 0.5 + 1e-9) for height in heights]
     lines = {shift: ramp + start for shift, ramp, start in zip(shifts, ramps, starts, strict=True)}
-    entries = np.min(list(lines.values()), axis=0) >> _SPARE_BITS
-    if np.abs(entries - wanted).max() > 1:
-        raise GraphError("this function is too far from a few straight lines at these bits: use table")
 
     place = replace(x, bits=0)
-    formula = reduce(add, _rises(place, lines)).fix(-_SPARE_BITS, down=True)
-    return Signal(x.graphs, exactly(x, function).real, _tabulated(place, formula, entries).fixed, bits)
+    result = _tabulated(place, reduce(add, _rises(place, lines)).fix(-_SPARE_BITS, down=True))
+    if np.abs(result.fixed.detail.table - wanted).max() > 1:
+        raise GraphError("this function is too far from a few straight lines at these bits: use table")
+    return exactly(x, function).computed_as(replace(result, bits=bits))
 
 
 def _rises(x: Signal, lines: dict[int, Array]) -> Iterator[Signal]:
@@ -70,16 +69,21 @@ def _rises(x: Signal, lines: dict[int, Array]) -> Iterator[Signal]:
             knee = int(2 * lines[flatter][0] - lines[flatter - 1][0]) - 1 - floor
             if knee + 1 < rise.fixed.high:
                 rise = rise.min(rise.aligned("mean_up", knee))
-        yield (
-            _tabulated(index, rise, curve[: last + 1])
-            if not first and last < SHUFFLE_ENTRIES and not coarse
-            else rise
-        )
+        yield _tabulated(index, rise) if index.fixed.high < SHUFFLE_ENTRIES else rise
         first = last
 
 
-def _tabulated(index: Signal, formula: Signal, entries: Array) -> Signal:
-    detail = Detail(table=tuple(entries.tolist()))
-    return replace(
-        formula, fixed=index.graphs.fixed.pointwise("tabulated", index.fixed, formula.fixed, detail=detail)
-    )
+def _tabulated(index: Signal, formula: Signal) -> Signal:
+    """A formula of `index` alone, with the table of all its values."""
+
+    @cache
+    def values(node: Node) -> Array:
+        if node is index.fixed:
+            return np.arange(node.high + 1)
+        if node.op == "constant":
+            return np.array(node.low)
+        return POINTWISE[node.op].integer(node.detail, *map(values, node.inputs))
+
+    detail = Detail(table=tuple(values(formula.fixed).tolist()))
+    fixed = index.graphs.fixed.pointwise("tabulated", index.fixed, formula.fixed, detail=detail)
+    return replace(formula, fixed=fixed)

@@ -4,10 +4,11 @@ import textwrap
 
 from lobula.graph.c_text import block, holding, length, literal, quoted, type_of
 from lobula.graph.emit_pass import emit_pass
-from lobula.graph.emit_plain import Plain, Rows, Unit
+from lobula.graph.emit_plain import Plain
 from lobula.graph.model import Model
 from lobula.graph.node import FRAME, MAX_SIDE, Node
 from lobula.graph.stages import operands
+from lobula.graph.unit import Rows, Unit
 
 LINE_WIDTH = 120
 

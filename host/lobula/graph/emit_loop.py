@@ -5,11 +5,12 @@ from collections.abc import Callable
 from lobula.graph.c_text import S32, S64, CType, block, holding, literal, plus, type_of
 from lobula.graph.covering import WIDE, UncoveredError
 from lobula.graph.emit_packed import Packed, plain_cost
-from lobula.graph.emit_plain import Plain, Rows, Unit, fold, identity
+from lobula.graph.emit_plain import Plain, fold, identity
 from lobula.graph.emit_vector import GROUP, Vector
 from lobula.graph.node import MAX_SIDE, Node
 from lobula.graph.schedule import Loop
 from lobula.graph.spatial import POSITION_BITS, SINK_OPS
+from lobula.graph.unit import Rows, Unit
 
 USUAL_SIZE = 320, 240
 # A packed body is printed when it needs at most this share of the plain body's instructions.

@@ -1,4 +1,4 @@
-"""Prints a loop's body four elements at a time, choosing the cheapest of `lane_rules` for each node."""
+"""Prints a loop's body four elements at a time, choosing the cheapest of `packed_rules` for each node."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -19,8 +19,8 @@ from lobula.graph.covering import (
     is_short_product,
 )
 from lobula.graph.emit_plain import Plain, fold, identity
-from lobula.graph.lane_rules import comparing, conversion, rules, splat
 from lobula.graph.node import Node
+from lobula.graph.packed_rules import comparing, conversion, rules, splat
 from lobula.graph.stages import operands
 
 _PLAIN_COSTS = {"where": 2, "at_least": 2, "max": 2, "min": 2, "excess": 2, "distance": 3, "gather": 6}

@@ -4,8 +4,8 @@ import math
 
 from lobula.graph.c_text import block, length, plus, type_of
 from lobula.graph.emit_loop import USUAL_SIZE, LoopEmitter, result_name
-from lobula.graph.emit_plain import Unit
 from lobula.graph.schedule import Pass
+from lobula.graph.unit import Unit
 
 _HOT_ELEMENTS = 4000
 

@@ -1,99 +1,16 @@
-"""Prints nodes as plain C, one element at a time. Host compilers vectorise the result."""
+"""Prints nodes as plain C, one element at a time. Any compiler takes it, and most vectorise it."""
 
 from collections import Counter
 from collections.abc import Iterable
 
-from lobula.graph.c_text import S32, S64, CType, Names, holding, length, literal, plus, type_of
-from lobula.graph.filters import packed_taps
-from lobula.graph.model import Model
+from lobula.graph.c_text import S64, CType, Names, holding, length, literal, plus, type_of
 from lobula.graph.node import Node
 from lobula.graph.pointwise import POINTWISE
-from lobula.graph.schedule import Schedule
 from lobula.graph.spatial import SLIDE_STEP
 from lobula.graph.stages import operands
+from lobula.graph.unit import Rows, Unit
 
 _LOADED = ("read", "sample", "slide", "filter_bank")
-
-
-class Unit:
-    """What all parts of one C file share."""
-
-    def __init__(self, model: Model) -> None:
-        self.model, self.schedule, self.names = model, Schedule(model), Names()
-        self.named = {signal.fixed for signal in (model.trace.layers | model.trace.outputs).values()}
-        self.named |= {node for node in model.nodes if node.op == "parameter"}
-        for node in model.nodes:
-            if node in self.named:
-                self.name(node)
-        self.tables: dict[tuple[int, ...], str] = {}
-        for node in model.nodes:
-            if node.op in ("table", "tabulated") and node.detail.table not in self.tables:
-                self.tables[node.detail.table] = self.names((node, "table"), f"{model.layer_of[node]}_table")
-
-    def name(self, node: Node) -> str:
-        layer = self.model.layer_of[node]
-        return self.names(node, layer if node in self.named else f"{layer}_part")
-
-    def compute(self, node: Node, arguments: list[str]) -> str:
-        """A pointwise operation on these operands, cast to the node's own type."""
-        working = type_of(node, *node.inputs)
-        if node.op.startswith("mean"):
-            wide = holding(2 * working.low, 2 * max(source.high for source in node.inputs) + 1) is S64
-        else:
-            wide = working is S64 or (node.op == "shift" and node.detail.value >= 32)
-        if wide and node.op != "table":
-            arguments = [f"(int64_t){text}" for text in arguments]
-        template = POINTWISE["copy" if node.op == "state" else node.op].c
-        if node.op == "divide" and node.inputs[1].low > 0:
-            template = "{0} / {1}"
-        table = self.tables.get(node.detail.table)
-        text = template.format(*arguments, type=working.suffix, value=node.detail.value, table=table)
-        return f"({type_of(node).local})({text})"
-
-
-class Rows:
-    """Declares each row pointer of a loop once, and each table of row pointers of a function once."""
-
-    def __init__(self, unit: Unit, names: Names, tables: dict[str, str]) -> None:
-        self._unit, self._names, self._tables = unit, names, tables
-        self.lines: list[str] = []
-
-    def address(self, source: Node, frames: int, y: str) -> str:
-        if source.op == "frame":
-            return f"frame + ({y}) * width"
-        ring = self._unit.name(source)
-        name = self._unit.names((source, frames), f"{ring}_rows" + (f"_{frames}_ago" if frames else ""))
-        self._tables[name] = f"uint8_t *const *const {name} = lobula_rows(&s->{ring}, {frames});"
-        return f"{name}[{y}]"
-
-    def typed(self, source: Node, frames: int, y: str) -> str:
-        return f"((const {type_of(source).stored} *)(const void *)({self.address(source, frames, y)}))"
-
-    def filtered(self, node: Node) -> str:
-        """Computes a filter bank's row y into an array of its own."""
-        if (node, "sums") not in self._names:
-            (taps, bias), (down, across), tall = node.detail.table, node.detail.cell, int(node.detail.value)
-            name, length = self._unit.name(node), node.shape.columns.extra
-            sums, weights, start = (
-                self._names((node, part), f"{name}_{part}") for part in ("sums", "taps", "bias")
-            )
-            rows = f"&{self.address(self._unit.schedule.stages.source(node), 0, f'y * {down}')}"
-            places, listed = length // len(bias), _listed(packed_taps(node.detail))
-            sizes = f"{len(bias)}, {tall}, {len(taps) // len(bias) // tall}"
-            self.lines += [
-                f"static const int16_t {weights}[] LOBULA_WORD_ALIGNED = {{{listed}}};",
-                f"static const int32_t {start}[] = {{{_listed(bias)}}};",
-                f"{S32.stored} {sums}[{length}];",
-                f"lobula_filter_row({sums}, {places}, {rows}, {across}, {weights}, {start}, {sizes});",
-            ]
-        return self._names((node, "sums"), "")
-
-    def pointer(self, source: Node, address: str, suffix: str = "row", const: str = "const ") -> str:
-        key = address, const
-        if key not in self._names:
-            name, element = self._names(key, f"{self._unit.name(source)}_{suffix}"), type_of(source).stored
-            self.lines.append(f"{const}{element} *const {name} = ({const}void *)({address});")
-        return self._names(key, "")
 
 
 class Plain:
@@ -148,7 +65,23 @@ class Plain:
             given = f"parameters[{node.detail.value}]" if node.op == "parameter" else "interval_us"
             limited = f"lobula_min_s64(lobula_max_s64({given}, {literal(node.low)}), {literal(node.high)})"
             return f"({type_of(node).local}){limited}"
-        return self.unit.compute(node, arguments)
+        return self._computed(node, arguments)
+
+    def _computed(self, node: Node, arguments: list[str]) -> str:
+        """A pointwise operation on these operands, cast to the node's own type."""
+        working = type_of(node, *node.inputs)
+        if node.op.startswith("mean"):
+            wide = holding(2 * working.low, 2 * max(source.high for source in node.inputs) + 1) is S64
+        else:
+            wide = working is S64 or (node.op == "shift" and node.detail.value >= 32)
+        if wide and node.op != "table":
+            arguments = [f"(int64_t){text}" for text in arguments]
+        template = POINTWISE["copy" if node.op == "state" else node.op].c
+        if node.op == "divide" and node.inputs[1].low > 0:
+            template = "{0} / {1}"
+        table = self.unit.tables.get(node.detail.table)
+        text = template.format(*arguments, type=working.suffix, value=node.detail.value, table=table)
+        return f"({type_of(node).local})({text})"
 
     def _element(self, node: Node) -> str:
         pointer, index, shift, _ = self.stream(node)
@@ -192,10 +125,6 @@ class Plain:
             always_inside = position.fits(0, max(extent.extra - 1, 0))
             places.append(text if always_inside else f"lobula_inside({text}, {length(extent, side)})")
         return f"{self.rows.typed(source, node.detail.frames, places[0])}[{places[1]}]"
-
-
-def _listed(numbers: Iterable[int]) -> str:
-    return ", ".join(map(str, numbers))
 
 
 def fold(sink: Node, total_type: CType, total: str, value: str) -> str:

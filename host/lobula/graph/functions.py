@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -33,38 +32,42 @@ def sqrt(x: Signal, bits: int) -> Signal:
 
 def table(x: Signal, function: Function, bits: int) -> Signal:
     """`function` of x: exact in float, and one look-up in fixed point, with an entry for each value of x."""
-    low, high = x.fixed.low, x.fixed.high
-    if high - low >= MAX_TABLE:
+    return exactly(x, function).computed_as(_entry(x, function(_values_of(x)), bits))
+
+
+def _values_of(x: Signal) -> Array:
+    if x.fixed.high - x.fixed.low >= MAX_TABLE:
         raise GraphError(f"a table over {x.range} at {x.bits} bits is too long: fix, clip or interpolate")
-    values = function(np.arange(low, high + 1) / 2**x.bits)
+    return np.arange(x.fixed.low, x.fixed.high + 1) / 2**x.bits
+
+
+def _entry(x: Signal, values: Array, bits: int, skip: int = 0) -> Signal:
+    """In fixed point, the value `skip` places after the one for x. The first is for the least x."""
     if not np.isfinite(values).all():
         raise GraphError(f"the table's function is not finite over {x.range}")
     entries = tuple(np.floor(values * 2**bits + 0.5).astype(np.int64).tolist())
     build = x.graphs.fixed
-    fixed = build.pointwise(
-        "table", build.pointwise("sub", x.fixed, build.constant(low)), detail=Detail(table=entries)
-    )
-    return Signal(x.graphs, exactly(x, function).real, fixed, bits)
+    index = build.pointwise("sub", x.fixed, build.constant(x.fixed.low - skip))
+    return Signal(x.graphs, x.real, build.pointwise("table", index, detail=Detail(table=entries)), bits)
 
 
 def interpolate(x: Signal, function: Function, bits: int, segments: int = 256) -> Signal:
     """`function` of a wide x: exact in float, and at most `segments` straight pieces in fixed point."""
     dropped = max((x.fixed.high - x.fixed.low - 1) // segments, 0).bit_length()
     knot = x.fix(x.bits - dropped, down=True)
-    step, (low, high) = 2.0**-knot.bits, x.range
+    step, (low, high), knots = 2.0**-knot.bits, x.range, _values_of(knot)
 
-    def chord(knots: Array, along: float) -> Array:
+    def chord(starts: Array, along: float) -> Array:
         """The end pieces may reach outside the range, where the function need not exist."""
-        left, right = np.maximum(knots, low), np.minimum(knots + step, high)
-        share = (knots + along - left) / np.where(right > left, right - left, 1)
+        left, right = np.maximum(starts, low), np.minimum(starts + step, high)
+        share = (starts + along - left) / np.where(right > left, right - left, 1)
         values: Array = function(left) * (1 - share) + function(right) * share
         return values
 
-    start, end = table(knot, partial(chord, along=0), bits), table(knot, partial(chord, along=step), bits)
+    corners = np.append(chord(knots, 0), chord(knots[-1:], step))
+    start, end = (_entry(knot, corners, bits, skip) for skip in (0, 1))
     part = (x - knot).assume(0, step) * x.graphs.constant(1 / step, bits=-knot.bits)
-    return exactly(x, function).computed_as(
-        (start + (end - start) * part).fix(bits).assume(*_hull(start, end))
-    )
+    return exactly(x, function).computed_as((start + (end - start) * part).fix(bits).assume(*start.range))
 
 
 def line(x: Signal, function: Function) -> tuple[float, float]:
@@ -86,10 +89,6 @@ def _logistic(x: Array) -> Array:
 def exactly(x: Signal, function: Function) -> Signal:
     """`function` of x in float, for `computed_as` to give a fixed-point form."""
     return replace(x, real=x.graphs.real.pointwise("table", x.real, detail=Detail(function=function)))
-
-
-def _hull(a: Signal, b: Signal) -> tuple[float, float]:
-    return min(a.range[0], b.range[0]), max(a.range[1], b.range[1])
 
 
 def gather(grid: Signal, row: Signal | int, column: Signal | int) -> Signal:

@@ -144,7 +144,9 @@ POINTWISE = {
         "lobula_root_{type}({0})",
         real=lambda _, a: np.sqrt(a),
     ),
-    # (index, formula): both give the same number. Packed loops look it up, and plain loops work it out.
+    # (index, formula): both give the same number. Each kind of loop takes the cheaper.
     "tabulated": Pointwise(lambda _, __, formula: formula, _table_interval, "{1}"),
-    "table": Pointwise(lambda d, a: d.table.take(a), _table_interval, "{table}[{0}]", real=_real_function),
+    "table": Pointwise(
+        lambda d, a: np.take(d.table, a), _table_interval, "{table}[{0}]", real=_real_function
+    ),
 }

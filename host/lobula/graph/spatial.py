@@ -1,6 +1,6 @@
 """The primitives that move or combine elements, as whole-array meanings shared by float and integer.
 
-Their C is a matter of schedule, so it stands in `emit_plain` and `emit_pass`.
+Their C is a matter of schedule, so it stands in `emit_plain` and `emit_loop`.
 """
 
 from collections.abc import Callable
