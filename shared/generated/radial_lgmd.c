@@ -486,23 +486,23 @@ LOBULA_PASS void pass_coarse(const state *s, const uint8_t *frame, lobula_s16 fi
                         fine_part_3) * 2) + fine_part_4) + 64) >> 7);
                 const lobula_s16 fine_part_10 = (lobula_s16)(fine_part_9 >> 4);
                 const lobula_s16 fine_part_11 = ((const int16_t *)(const void
-                        *)(fine_part_6_rows[lobula_inside(fine_part_8, height / 4)]))[lobula_inside(fine_part_10, width
-                        / 4)];
+                        *)(fine_part_6_rows[lobula_min_s32(lobula_max_s32(fine_part_8, 0), height / 4 -
+                        1)]))[lobula_min_s32(lobula_max_s32(fine_part_10, 0), width / 4 - 1)];
                 const lobula_s16 fine_part_12 = (lobula_s16)(fine_part_10 + 1);
                 const lobula_u8 fine_part_13 = (lobula_u8)(fine_part_9 - (lobula_s16)(fine_part_10 * 16));
                 const lobula_s16 fine_part_14 = (lobula_s16)((lobula_s16)(fine_part_11 * 16) +
                         (lobula_s16)((lobula_s16)(((const int16_t *)(const void
-                        *)(fine_part_6_rows[lobula_inside(fine_part_8, height / 4)]))[lobula_inside(fine_part_12, width
-                        / 4)] - fine_part_11) * fine_part_13));
+                        *)(fine_part_6_rows[lobula_min_s32(lobula_max_s32(fine_part_8, 0), height / 4 -
+                        1)]))[lobula_min_s32(fine_part_12, width / 4 - 1)] - fine_part_11) * fine_part_13));
                 const lobula_s16 fine_part_15 = (lobula_s16)(fine_part_8 + 1);
                 const lobula_s16 fine_part_16 = ((const int16_t *)(const void
-                        *)(fine_part_6_rows[lobula_inside(fine_part_15, height / 4)]))[lobula_inside(fine_part_10, width
-                        / 4)];
+                        *)(fine_part_6_rows[lobula_min_s32(fine_part_15, height / 4 -
+                        1)]))[lobula_min_s32(lobula_max_s32(fine_part_10, 0), width / 4 - 1)];
                 const lobula_s16 fine = (lobula_s16)((lobula_s32)((lobula_s32)((lobula_s32)(fine_part_14 * 16) +
                         (lobula_s32)((lobula_s16)((lobula_s16)((lobula_s16)(fine_part_16 * 16) +
                         (lobula_s16)((lobula_s16)(((const int16_t *)(const void
-                        *)(fine_part_6_rows[lobula_inside(fine_part_15, height / 4)]))[lobula_inside(fine_part_12, width
-                        / 4)] - fine_part_16) * fine_part_13)) - fine_part_14) * (lobula_u8)(fine_part_7 -
+                        *)(fine_part_6_rows[lobula_min_s32(fine_part_15, height / 4 - 1)]))[lobula_min_s32(fine_part_12,
+                        width / 4 - 1)] - fine_part_16) * fine_part_13)) - fine_part_14) * (lobula_u8)(fine_part_7 -
                         (lobula_s16)(fine_part_8 * 16)))) + 128) >> 8);
                 fine_out[x] = (int16_t)fine;
             }

@@ -1653,15 +1653,18 @@ LOBULA_HOT LOBULA_PASS void pass_peak_y(const state *s, const uint8_t *frame, lo
                 const lobula_s16 peak_y_part_6 = (lobula_s16)(((const int16_t *)(const void
                         *)(peak_x_part_rows[0]))[peak_y_part_3] + (lobula_s16)(peak_y_table_2[peak_y_part_4]));
                 const lobula_s16 peak_y_part_7 = ((const int16_t *)(const void
-                        *)(feedback_rows[lobula_inside(peak_y_part_5, height)]))[lobula_inside(peak_y_part_6, width)];
+                        *)(feedback_rows[lobula_min_s32(lobula_max_s32(peak_y_part_5, 0), height -
+                        1)]))[lobula_min_s32(lobula_max_s32(peak_y_part_6, 0), width - 1)];
                 peak_y_part_2_out[x] =
                         (int16_t)(lobula_s16)((lobula_s32)((lobula_s32)(lobula_min_s64((int64_t)(lobula_s64)((int64_t)(lobula_s32)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(peak_y_part_5,
                         peak_y_part_6)), (lobula_s16)(y_part - peak_y_part_5))), (lobula_s16)(x_part - peak_y_part_6))),
                         0)) ? (lobula_s32)((lobula_s16)(lobula_excess_s16(((const int16_t *)(const void
-                        *)(on_rows[lobula_inside(peak_y_part_5, height)]))[lobula_inside(peak_y_part_6, width)],
-                        peak_y_part_7)) * (lobula_s16)(lobula_excess_s16(((const int16_t *)(const void
-                        *)(off_rows[lobula_inside(peak_y_part_5, height)]))[lobula_inside(peak_y_part_6, width)],
-                        peak_y_part_7))) : 0) * (int64_t)gain), (int64_t)2143188681)) + 32768) >> 16);
+                        *)(on_rows[lobula_min_s32(lobula_max_s32(peak_y_part_5, 0), height -
+                        1)]))[lobula_min_s32(lobula_max_s32(peak_y_part_6, 0), width - 1)], peak_y_part_7)) *
+                        (lobula_s16)(lobula_excess_s16(((const int16_t *)(const void
+                        *)(off_rows[lobula_min_s32(lobula_max_s32(peak_y_part_5, 0), height -
+                        1)]))[lobula_min_s32(lobula_max_s32(peak_y_part_6, 0), width - 1)], peak_y_part_7))) : 0) *
+                        (int64_t)gain), (int64_t)2143188681)) + 32768) >> 16);
             }
         }
     }
@@ -2214,17 +2217,17 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                         const lobula_s16 is_dark_wide3_4 = (lobula_s16)(((const int16_t *)(const void
                                 *)(peak_x_rows[0]))[is_dark_wide3] + (lobula_s16)(is_dark_table_2[is_dark_wide3_2]));
                         const lobula_s16 is_dark_wide0_5 = ((const int16_t *)(const void
-                                *)(on_rows[lobula_inside(is_dark_wide0_3, height)]))[lobula_inside(is_dark_wide0_4,
-                                width)];
+                                *)(on_rows[lobula_min_s32(lobula_max_s32(is_dark_wide0_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide0_4, 0), width - 1)];
                         const lobula_s16 is_dark_wide1_5 = ((const int16_t *)(const void
-                                *)(on_rows[lobula_inside(is_dark_wide1_3, height)]))[lobula_inside(is_dark_wide1_4,
-                                width)];
+                                *)(on_rows[lobula_min_s32(lobula_max_s32(is_dark_wide1_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide1_4, 0), width - 1)];
                         const lobula_s16 is_dark_wide2_5 = ((const int16_t *)(const void
-                                *)(on_rows[lobula_inside(is_dark_wide2_3, height)]))[lobula_inside(is_dark_wide2_4,
-                                width)];
+                                *)(on_rows[lobula_min_s32(lobula_max_s32(is_dark_wide2_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide2_4, 0), width - 1)];
                         const lobula_s16 is_dark_wide3_5 = ((const int16_t *)(const void
-                                *)(on_rows[lobula_inside(is_dark_wide3_3, height)]))[lobula_inside(is_dark_wide3_4,
-                                width)];
+                                *)(on_rows[lobula_min_s32(lobula_max_s32(is_dark_wide3_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide3_4, 0), width - 1)];
                         const uint32_t is_dark_pairs0 = lobula_bottoms((uint32_t)is_dark_wide0_5,
                                 (uint32_t)is_dark_wide1_5);
                         const uint32_t is_dark_pairs1 = lobula_bottoms((uint32_t)is_dark_wide2_5,
@@ -2232,17 +2235,17 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                         lobula_store(is_dark_part_out_at + part, is_dark_pairs0);
                         lobula_store(is_dark_part_out_at + part + 2, is_dark_pairs1);
                         const lobula_s16 is_dark_wide0_6 = ((const int16_t *)(const void
-                                *)(off_rows[lobula_inside(is_dark_wide0_3, height)]))[lobula_inside(is_dark_wide0_4,
-                                width)];
+                                *)(off_rows[lobula_min_s32(lobula_max_s32(is_dark_wide0_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide0_4, 0), width - 1)];
                         const lobula_s16 is_dark_wide1_6 = ((const int16_t *)(const void
-                                *)(off_rows[lobula_inside(is_dark_wide1_3, height)]))[lobula_inside(is_dark_wide1_4,
-                                width)];
+                                *)(off_rows[lobula_min_s32(lobula_max_s32(is_dark_wide1_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide1_4, 0), width - 1)];
                         const lobula_s16 is_dark_wide2_6 = ((const int16_t *)(const void
-                                *)(off_rows[lobula_inside(is_dark_wide2_3, height)]))[lobula_inside(is_dark_wide2_4,
-                                width)];
+                                *)(off_rows[lobula_min_s32(lobula_max_s32(is_dark_wide2_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide2_4, 0), width - 1)];
                         const lobula_s16 is_dark_wide3_6 = ((const int16_t *)(const void
-                                *)(off_rows[lobula_inside(is_dark_wide3_3, height)]))[lobula_inside(is_dark_wide3_4,
-                                width)];
+                                *)(off_rows[lobula_min_s32(lobula_max_s32(is_dark_wide3_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide3_4, 0), width - 1)];
                         const uint32_t is_dark_pairs0_2 = lobula_bottoms((uint32_t)is_dark_wide0_6,
                                 (uint32_t)is_dark_wide1_6);
                         const uint32_t is_dark_pairs1_2 = lobula_bottoms((uint32_t)is_dark_wide2_6,
@@ -2374,129 +2377,159 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                         const uint32_t is_dark_split0_32 = lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_12,
                                 is_dark_split0_13, is_dark_split0_13, is_dark_split0_12), 0x00000000u,
                                 lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide0_7, height)) * width))[lobula_inside(is_dark_wide0_8,
-                                width)], (uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide2_7, height)) * width))[lobula_inside(is_dark_wide2_8,
-                                width)]), 0x00000000u), (uint32_t)11,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_15, is_dark_split0_6,
-                                is_dark_split0_6, is_dark_split0_15), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide0_7, height)) *
-                                width))[lobula_inside(is_dark_wide0_4, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide2_7, height)) *
-                                width))[lobula_inside(is_dark_wide2_4, width)]), 0x00000000u), (uint32_t)18,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_18, is_dark_split0_19,
-                                is_dark_split0_19, is_dark_split0_18), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide0_7, height)) *
-                                width))[lobula_inside(is_dark_wide0_9, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide2_7, height)) *
-                                width))[lobula_inside(is_dark_wide2_9, width)]), 0x00000000u), (uint32_t)11,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_21, is_dark_split0_13,
-                                is_dark_split0_13, is_dark_split0_21), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide0_3, height)) *
-                                width))[lobula_inside(is_dark_wide0_8, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide2_3, height)) *
-                                width))[lobula_inside(is_dark_wide2_8, width)]), 0x00000000u), (uint32_t)18,
-                                lobula_mla(lobula_pick_u16(0u, is_dark_split0_7, 0x00000000u,
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide0_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_8, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_8, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)11, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_15,
+                                is_dark_split0_6, is_dark_split0_6, is_dark_split0_15), 0x00000000u,
                                 lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide0_3, height)) * width))[lobula_inside(is_dark_wide0_4,
-                                width)], (uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide2_3, height)) * width))[lobula_inside(is_dark_wide2_4,
-                                width)])), (uint32_t)30, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_23,
-                                is_dark_split0_19, is_dark_split0_19, is_dark_split0_23), 0x00000000u,
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide0_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_4, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_4, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)18, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_18,
+                                is_dark_split0_19, is_dark_split0_19, is_dark_split0_18), 0x00000000u,
                                 lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide0_3, height)) * width))[lobula_inside(is_dark_wide0_9,
-                                width)], (uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide2_3, height)) * width))[lobula_inside(is_dark_wide2_9,
-                                width)]), 0x00000000u), (uint32_t)18,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_27, is_dark_split0_13,
-                                is_dark_split0_13, is_dark_split0_27), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide0_10, height)) *
-                                width))[lobula_inside(is_dark_wide0_8, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide2_10, height)) *
-                                width))[lobula_inside(is_dark_wide2_8, width)]), 0x00000000u), (uint32_t)11,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_29, is_dark_split0_6,
-                                is_dark_split0_6, is_dark_split0_29), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide0_10, height)) *
-                                width))[lobula_inside(is_dark_wide0_4, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide2_10, height)) *
-                                width))[lobula_inside(is_dark_wide2_4, width)]), 0x00000000u), (uint32_t)18,
-                                (lobula_pick_s16(lobula_pick_s16(is_dark_split0_31, is_dark_split0_19,
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide0_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_9, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_9, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)11, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_21,
+                                is_dark_split0_13, is_dark_split0_13, is_dark_split0_21), 0x00000000u,
+                                lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide0_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_8, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_8, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)18, lobula_mla(lobula_pick_u16(0u, is_dark_split0_7, 0x00000000u,
+                                lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide0_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_4, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_4, 0), width - 1)])), (uint32_t)30,
+                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_23, is_dark_split0_19,
+                                is_dark_split0_19, is_dark_split0_23), 0x00000000u, lobula_bottoms((uint32_t)((const
+                                uint8_t *)(const void *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_wide0_3, 0),
+                                height - 1)) * width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_9, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_9, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)18, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_27,
+                                is_dark_split0_13, is_dark_split0_13, is_dark_split0_27), 0x00000000u,
+                                lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide0_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_8, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_8, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)11, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split0_29,
+                                is_dark_split0_6, is_dark_split0_6, is_dark_split0_29), 0x00000000u,
+                                lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide0_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_4, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_4, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)18, (lobula_pick_s16(lobula_pick_s16(is_dark_split0_31, is_dark_split0_19,
                                 is_dark_split0_19, is_dark_split0_31), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide0_10, height)) *
-                                width))[lobula_inside(is_dark_wide0_9, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide2_10, height)) *
-                                width))[lobula_inside(is_dark_wide2_9, width)]), 0x00000000u) * (uint32_t)11)))))))));
+                                uint8_t *)(const void *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_wide0_10, 0),
+                                height - 1)) * width))[lobula_min_s32(lobula_max_s32(is_dark_wide0_9, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide2_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide2_9, 0), width - 1)]), 0x00000000u) *
+                                (uint32_t)11)))))))));
                         const uint32_t is_dark_split1_32 = lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_12,
                                 is_dark_split1_13, is_dark_split1_13, is_dark_split1_12), 0x00000000u,
                                 lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide1_7, height)) * width))[lobula_inside(is_dark_wide1_8,
-                                width)], (uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide3_7, height)) * width))[lobula_inside(is_dark_wide3_8,
-                                width)]), 0x00000000u), (uint32_t)11,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_15, is_dark_split1_6,
-                                is_dark_split1_6, is_dark_split1_15), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide1_7, height)) *
-                                width))[lobula_inside(is_dark_wide1_4, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide3_7, height)) *
-                                width))[lobula_inside(is_dark_wide3_4, width)]), 0x00000000u), (uint32_t)18,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_18, is_dark_split1_19,
-                                is_dark_split1_19, is_dark_split1_18), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide1_7, height)) *
-                                width))[lobula_inside(is_dark_wide1_9, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide3_7, height)) *
-                                width))[lobula_inside(is_dark_wide3_9, width)]), 0x00000000u), (uint32_t)11,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_21, is_dark_split1_13,
-                                is_dark_split1_13, is_dark_split1_21), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide1_3, height)) *
-                                width))[lobula_inside(is_dark_wide1_8, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide3_3, height)) *
-                                width))[lobula_inside(is_dark_wide3_8, width)]), 0x00000000u), (uint32_t)18,
-                                lobula_mla(lobula_pick_u16(0u, is_dark_split1_7, 0x00000000u,
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide1_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_8, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_8, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)11, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_15,
+                                is_dark_split1_6, is_dark_split1_6, is_dark_split1_15), 0x00000000u,
                                 lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide1_3, height)) * width))[lobula_inside(is_dark_wide1_4,
-                                width)], (uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide3_3, height)) * width))[lobula_inside(is_dark_wide3_4,
-                                width)])), (uint32_t)30, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_23,
-                                is_dark_split1_19, is_dark_split1_19, is_dark_split1_23), 0x00000000u,
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide1_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_4, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_4, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)18, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_18,
+                                is_dark_split1_19, is_dark_split1_19, is_dark_split1_18), 0x00000000u,
                                 lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide1_3, height)) * width))[lobula_inside(is_dark_wide1_9,
-                                width)], (uint32_t)((const uint8_t *)(const void *)(frame +
-                                (lobula_inside(is_dark_wide3_3, height)) * width))[lobula_inside(is_dark_wide3_9,
-                                width)]), 0x00000000u), (uint32_t)18,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_27, is_dark_split1_13,
-                                is_dark_split1_13, is_dark_split1_27), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide1_10, height)) *
-                                width))[lobula_inside(is_dark_wide1_8, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide3_10, height)) *
-                                width))[lobula_inside(is_dark_wide3_8, width)]), 0x00000000u), (uint32_t)11,
-                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_29, is_dark_split1_6,
-                                is_dark_split1_6, is_dark_split1_29), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide1_10, height)) *
-                                width))[lobula_inside(is_dark_wide1_4, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide3_10, height)) *
-                                width))[lobula_inside(is_dark_wide3_4, width)]), 0x00000000u), (uint32_t)18,
-                                (lobula_pick_s16(lobula_pick_s16(is_dark_split1_31, is_dark_split1_19,
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide1_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_9, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_7, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_9, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)11, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_21,
+                                is_dark_split1_13, is_dark_split1_13, is_dark_split1_21), 0x00000000u,
+                                lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide1_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_8, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_8, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)18, lobula_mla(lobula_pick_u16(0u, is_dark_split1_7, 0x00000000u,
+                                lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide1_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_4, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_4, 0), width - 1)])), (uint32_t)30,
+                                lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_23, is_dark_split1_19,
+                                is_dark_split1_19, is_dark_split1_23), 0x00000000u, lobula_bottoms((uint32_t)((const
+                                uint8_t *)(const void *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_wide1_3, 0),
+                                height - 1)) * width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_9, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_3, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_9, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)18, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_27,
+                                is_dark_split1_13, is_dark_split1_13, is_dark_split1_27), 0x00000000u,
+                                lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide1_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_8, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_8, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)11, lobula_mla(lobula_pick_s16(lobula_pick_s16(is_dark_split1_29,
+                                is_dark_split1_6, is_dark_split1_6, is_dark_split1_29), 0x00000000u,
+                                lobula_bottoms((uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide1_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_4, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_4, 0), width - 1)]), 0x00000000u),
+                                (uint32_t)18, (lobula_pick_s16(lobula_pick_s16(is_dark_split1_31, is_dark_split1_19,
                                 is_dark_split1_19, is_dark_split1_31), 0x00000000u, lobula_bottoms((uint32_t)((const
-                                uint8_t *)(const void *)(frame + (lobula_inside(is_dark_wide1_10, height)) *
-                                width))[lobula_inside(is_dark_wide1_9, width)], (uint32_t)((const uint8_t *)(const void
-                                *)(frame + (lobula_inside(is_dark_wide3_10, height)) *
-                                width))[lobula_inside(is_dark_wide3_9, width)]), 0x00000000u) * (uint32_t)11)))))))));
+                                uint8_t *)(const void *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_wide1_10, 0),
+                                height - 1)) * width))[lobula_min_s32(lobula_max_s32(is_dark_wide1_9, 0), width - 1)],
+                                (uint32_t)((const uint8_t *)(const void *)(frame +
+                                (lobula_min_s32(lobula_max_s32(is_dark_wide3_10, 0), height - 1)) *
+                                width))[lobula_min_s32(lobula_max_s32(is_dark_wide3_9, 0), width - 1)]), 0x00000000u) *
+                                (uint32_t)11)))))))));
                         const uint32_t is_dark_pairs0_3 = lobula_bottoms(is_dark_split0_32, is_dark_split1_32);
                         const uint32_t is_dark_pairs1_3 = lobula_tops(is_dark_split0_32, is_dark_split1_32);
                         lobula_store(is_dark_part_10_out_at + part, is_dark_pairs0_3);
                         lobula_store(is_dark_part_10_out_at + part + 2, is_dark_pairs1_3);
                         const lobula_u16 is_dark_wide0_11 = ((const uint16_t *)(const void
-                                *)(adapted_rows[lobula_inside(is_dark_wide0_3, height)]))[lobula_inside(is_dark_wide0_4,
-                                width)];
+                                *)(adapted_rows[lobula_min_s32(lobula_max_s32(is_dark_wide0_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide0_4, 0), width - 1)];
                         const lobula_u16 is_dark_wide1_11 = ((const uint16_t *)(const void
-                                *)(adapted_rows[lobula_inside(is_dark_wide1_3, height)]))[lobula_inside(is_dark_wide1_4,
-                                width)];
+                                *)(adapted_rows[lobula_min_s32(lobula_max_s32(is_dark_wide1_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide1_4, 0), width - 1)];
                         const lobula_u16 is_dark_wide2_11 = ((const uint16_t *)(const void
-                                *)(adapted_rows[lobula_inside(is_dark_wide2_3, height)]))[lobula_inside(is_dark_wide2_4,
-                                width)];
+                                *)(adapted_rows[lobula_min_s32(lobula_max_s32(is_dark_wide2_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide2_4, 0), width - 1)];
                         const lobula_u16 is_dark_wide3_11 = ((const uint16_t *)(const void
-                                *)(adapted_rows[lobula_inside(is_dark_wide3_3, height)]))[lobula_inside(is_dark_wide3_4,
-                                width)];
+                                *)(adapted_rows[lobula_min_s32(lobula_max_s32(is_dark_wide3_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(is_dark_wide3_4, 0), width - 1)];
                         const uint32_t is_dark_pairs0_4 = lobula_bottoms((uint32_t)is_dark_wide0_11,
                                 (uint32_t)is_dark_wide1_11);
                         const uint32_t is_dark_pairs1_4 = lobula_bottoms((uint32_t)is_dark_wide2_11,
@@ -2546,11 +2579,13 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                         *)(peak_y_rows[0]))[is_dark_part_2] + (lobula_s16)(is_dark_table[is_dark_part_3]));
                 const lobula_s16 is_dark_part_5 = (lobula_s16)(((const int16_t *)(const void
                         *)(peak_x_rows[0]))[is_dark_part_2] + (lobula_s16)(is_dark_table_2[is_dark_part_3]));
-                const lobula_s16 is_dark_part = ((const int16_t *)(const void *)(on_rows[lobula_inside(is_dark_part_4,
-                        height)]))[lobula_inside(is_dark_part_5, width)];
+                const lobula_s16 is_dark_part = ((const int16_t *)(const void
+                        *)(on_rows[lobula_min_s32(lobula_max_s32(is_dark_part_4, 0), height -
+                        1)]))[lobula_min_s32(lobula_max_s32(is_dark_part_5, 0), width - 1)];
                 is_dark_part_out[x] = (int16_t)is_dark_part;
                 const lobula_s16 is_dark_part_6 = ((const int16_t *)(const void
-                        *)(off_rows[lobula_inside(is_dark_part_4, height)]))[lobula_inside(is_dark_part_5, width)];
+                        *)(off_rows[lobula_min_s32(lobula_max_s32(is_dark_part_4, 0), height -
+                        1)]))[lobula_min_s32(lobula_max_s32(is_dark_part_5, 0), width - 1)];
                 is_dark_part_6_out[x] = (int16_t)is_dark_part_6;
                 const lobula_s16 is_dark_part_8 = (lobula_s16)(y_part - is_dark_part_4);
                 const lobula_s16 is_dark_part_9 = (lobula_s16)(x_part - is_dark_part_5);
@@ -2569,41 +2604,43 @@ LOBULA_PASS void pass_direction_deg(const state *s, const uint8_t *frame, lobula
                 const lobula_u16 is_dark_part_10 =
                         (lobula_u16)((lobula_u16)((lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)((lobula_s16)((lobula_u8)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(is_dark_part_11,
                         is_dark_part_12)), is_dark_part_13)), is_dark_part_14)), 0)) ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_11, height)) * width))[lobula_inside(is_dark_part_12,
-                        width)] : 0) * 11) +
+                        *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_part_11, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_12, 0), width - 1)] : 0) * 11) +
                         (lobula_s16)((lobula_u8)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(is_dark_part_11,
                         is_dark_part_5)), is_dark_part_13)), is_dark_part_9)), 0)) ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_11, height)) * width))[lobula_inside(is_dark_part_5,
-                        width)] : 0) * 18)) +
+                        *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_part_11, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_5, 0), width - 1)] : 0) * 18)) +
                         (lobula_s16)((lobula_u8)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(is_dark_part_11,
                         is_dark_part_15)), is_dark_part_13)), is_dark_part_16)), 0)) ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_11, height)) * width))[lobula_inside(is_dark_part_15,
-                        width)] : 0) * 11)) +
+                        *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_part_11, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_15, 0), width - 1)] : 0) * 11)) +
                         (lobula_s16)((lobula_u8)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(is_dark_part_4,
                         is_dark_part_12)), is_dark_part_8)), is_dark_part_14)), 0)) ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_4, height)) * width))[lobula_inside(is_dark_part_12,
-                        width)] : 0) * 18)) + (lobula_s16)((lobula_u8)(is_dark_part_7 ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_4, height)) * width))[lobula_inside(is_dark_part_5,
-                        width)] : 0) * 30)) +
+                        *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_part_4, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_12, 0), width - 1)] : 0) * 18)) +
+                        (lobula_s16)((lobula_u8)(is_dark_part_7 ? ((const uint8_t *)(const void *)(frame +
+                        (lobula_min_s32(lobula_max_s32(is_dark_part_4, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_5, 0), width - 1)] : 0) * 30)) +
                         (lobula_s16)((lobula_u8)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(is_dark_part_4,
                         is_dark_part_15)), is_dark_part_8)), is_dark_part_16)), 0)) ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_4, height)) * width))[lobula_inside(is_dark_part_15,
-                        width)] : 0) * 18)) +
+                        *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_part_4, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_15, 0), width - 1)] : 0) * 18)) +
                         (lobula_s16)((lobula_u8)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(is_dark_part_17,
                         is_dark_part_12)), is_dark_part_18)), is_dark_part_14)), 0)) ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_17, height)) * width))[lobula_inside(is_dark_part_12,
-                        width)] : 0) * 11)) +
+                        *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_part_17, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_12, 0), width - 1)] : 0) * 11)) +
                         (lobula_s16)((lobula_u8)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(is_dark_part_17,
                         is_dark_part_5)), is_dark_part_18)), is_dark_part_9)), 0)) ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_17, height)) * width))[lobula_inside(is_dark_part_5,
-                        width)] : 0) * 18)) +
+                        *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_part_17, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_5, 0), width - 1)] : 0) * 18)) +
                         (lobula_s16)((lobula_u8)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(is_dark_part_17,
                         is_dark_part_15)), is_dark_part_18)), is_dark_part_16)), 0)) ? ((const uint8_t *)(const void
-                        *)(frame + (lobula_inside(is_dark_part_17, height)) * width))[lobula_inside(is_dark_part_15,
-                        width)] : 0) * 11));
+                        *)(frame + (lobula_min_s32(lobula_max_s32(is_dark_part_17, 0), height - 1)) *
+                        width))[lobula_min_s32(lobula_max_s32(is_dark_part_15, 0), width - 1)] : 0) * 11));
                 is_dark_part_10_out[x] = (uint16_t)is_dark_part_10;
                 const lobula_u16 is_dark_part_19 = ((const uint16_t *)(const void
-                        *)(adapted_rows[lobula_inside(is_dark_part_4, height)]))[lobula_inside(is_dark_part_5, width)];
+                        *)(adapted_rows[lobula_min_s32(lobula_max_s32(is_dark_part_4, 0), height -
+                        1)]))[lobula_min_s32(lobula_max_s32(is_dark_part_5, 0), width - 1)];
                 is_dark_part_19_out[x] = (uint16_t)is_dark_part_19;
                 is_dark_part_20_out[x] = (int32_t)(lobula_s32)(is_dark_part_10 - is_dark_part_19);
                 is_dark_part_21_out[x] = (int32_t)(lobula_s32)(is_dark_part_7 ? (lobula_s32)(is_dark_part *
@@ -2892,9 +2929,11 @@ LOBULA_HOT LOBULA_PASS void pass_head_y(const state *s, const uint8_t *frame) {
                     const lobula_s16 head_y_part_6 = (lobula_s16)(((const int16_t *)(const void
                             *)(peak_x_rows[0]))[head_y_part_2] + (lobula_s16)(head_y_table_2[head_y_part_4]));
                     const lobula_s16 head_y_part_7 = ((const int16_t *)(const void
-                            *)(off_rows[lobula_inside(head_y_part_5, height)]))[lobula_inside(head_y_part_6, width)];
+                            *)(off_rows[lobula_min_s32(lobula_max_s32(head_y_part_5, 0), height -
+                            1)]))[lobula_min_s32(lobula_max_s32(head_y_part_6, 0), width - 1)];
                     const lobula_s16 head_y_part_8 = ((const int16_t *)(const void
-                            *)(on_rows[lobula_inside(head_y_part_5, height)]))[lobula_inside(head_y_part_6, width)];
+                            *)(on_rows[lobula_min_s32(lobula_max_s32(head_y_part_5, 0), height -
+                            1)]))[lobula_min_s32(lobula_max_s32(head_y_part_6, 0), width - 1)];
                     head_y_part_running = lobula_max_s32(head_y_part_running,
                             (lobula_s32)((lobula_s32)((lobula_s32)((int64_t)(lobula_s64)((int64_t)(lobula_s32)((lobula_s16)(lobula_max_s32((lobula_s32)((lobula_s32)((lobula_u16)((lobula_s16)(head_y_part_3
                             ? head_y_part_7 : head_y_part_8) * 2) - (lobula_s32)((lobula_s16)(head_y_part_3 ?
@@ -3079,29 +3118,29 @@ LOBULA_PASS void pass_head_strength(const state *s, const uint8_t *frame, lobula
                         const lobula_u8 head_strength_wide3_5 = ((const uint8_t *)(const void
                                 *)(is_dark_rows[0]))[head_strength_wide3];
                         const lobula_s16 head_strength_wide0_6 = ((const int16_t *)(const void
-                                *)(off_rows[lobula_inside(head_strength_wide0_3,
-                                height)]))[lobula_inside(head_strength_wide0_4, width)];
+                                *)(off_rows[lobula_min_s32(lobula_max_s32(head_strength_wide0_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(head_strength_wide0_4, 0), width - 1)];
                         const lobula_s16 head_strength_wide1_6 = ((const int16_t *)(const void
-                                *)(off_rows[lobula_inside(head_strength_wide1_3,
-                                height)]))[lobula_inside(head_strength_wide1_4, width)];
+                                *)(off_rows[lobula_min_s32(lobula_max_s32(head_strength_wide1_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(head_strength_wide1_4, 0), width - 1)];
                         const lobula_s16 head_strength_wide2_6 = ((const int16_t *)(const void
-                                *)(off_rows[lobula_inside(head_strength_wide2_3,
-                                height)]))[lobula_inside(head_strength_wide2_4, width)];
+                                *)(off_rows[lobula_min_s32(lobula_max_s32(head_strength_wide2_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(head_strength_wide2_4, 0), width - 1)];
                         const lobula_s16 head_strength_wide3_6 = ((const int16_t *)(const void
-                                *)(off_rows[lobula_inside(head_strength_wide3_3,
-                                height)]))[lobula_inside(head_strength_wide3_4, width)];
+                                *)(off_rows[lobula_min_s32(lobula_max_s32(head_strength_wide3_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(head_strength_wide3_4, 0), width - 1)];
                         const lobula_s16 head_strength_wide0_7 = ((const int16_t *)(const void
-                                *)(on_rows[lobula_inside(head_strength_wide0_3,
-                                height)]))[lobula_inside(head_strength_wide0_4, width)];
+                                *)(on_rows[lobula_min_s32(lobula_max_s32(head_strength_wide0_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(head_strength_wide0_4, 0), width - 1)];
                         const lobula_s16 head_strength_wide1_7 = ((const int16_t *)(const void
-                                *)(on_rows[lobula_inside(head_strength_wide1_3,
-                                height)]))[lobula_inside(head_strength_wide1_4, width)];
+                                *)(on_rows[lobula_min_s32(lobula_max_s32(head_strength_wide1_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(head_strength_wide1_4, 0), width - 1)];
                         const lobula_s16 head_strength_wide2_7 = ((const int16_t *)(const void
-                                *)(on_rows[lobula_inside(head_strength_wide2_3,
-                                height)]))[lobula_inside(head_strength_wide2_4, width)];
+                                *)(on_rows[lobula_min_s32(lobula_max_s32(head_strength_wide2_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(head_strength_wide2_4, 0), width - 1)];
                         const lobula_s16 head_strength_wide3_7 = ((const int16_t *)(const void
-                                *)(on_rows[lobula_inside(head_strength_wide3_3,
-                                height)]))[lobula_inside(head_strength_wide3_4, width)];
+                                *)(on_rows[lobula_min_s32(lobula_max_s32(head_strength_wide3_3, 0), height -
+                                1)]))[lobula_min_s32(lobula_max_s32(head_strength_wide3_4, 0), width - 1)];
                         lobula_store(head_strength_part_out_at + part,
                                 lobula_pick_s16(lobula_pick_s16(head_strength_pairs0_5, head_strength_pairs0_6,
                                 head_strength_pairs0_6, head_strength_pairs0_5), 0x00000000u,
@@ -3143,11 +3182,11 @@ LOBULA_PASS void pass_head_strength(const state *s, const uint8_t *frame, lobula
                 const lobula_u8 head_strength_part_6 = ((const uint8_t *)(const void
                         *)(is_dark_rows[0]))[head_strength_part_2];
                 const lobula_s16 head_strength_part_7 = ((const int16_t *)(const void
-                        *)(off_rows[lobula_inside(head_strength_part_4, height)]))[lobula_inside(head_strength_part_5,
-                        width)];
+                        *)(off_rows[lobula_min_s32(lobula_max_s32(head_strength_part_4, 0), height -
+                        1)]))[lobula_min_s32(lobula_max_s32(head_strength_part_5, 0), width - 1)];
                 const lobula_s16 head_strength_part_8 = ((const int16_t *)(const void
-                        *)(on_rows[lobula_inside(head_strength_part_4, height)]))[lobula_inside(head_strength_part_5,
-                        width)];
+                        *)(on_rows[lobula_min_s32(lobula_max_s32(head_strength_part_4, 0), height -
+                        1)]))[lobula_min_s32(lobula_max_s32(head_strength_part_5, 0), width - 1)];
                 head_strength_part_out[x] =
                         (int16_t)(lobula_s16)((lobula_u8)(lobula_at_least_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16((lobula_s16)(lobula_min_s16(head_strength_part_4,
                         head_strength_part_5)), (lobula_s16)(y_part - head_strength_part_4))), (lobula_s16)(x_part -
@@ -3862,17 +3901,21 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
                         const lobula_s32 head_x_wide2 = (head_x_row_at + part)[2];
                         const lobula_s32 head_x_wide3 = (head_x_row_at + part)[3];
                         const lobula_s32 variance_wide0 = ((const int32_t *)(const void
-                                *)(background_rows[lobula_inside((lobula_s16)(head_y_wide0 >> 13), height /
-                                16)]))[lobula_inside((lobula_s16)(head_x_wide0 >> 13), width / 16)];
+                                *)(background_rows[lobula_min_s32(lobula_max_s32((lobula_s16)(head_y_wide0 >> 13), 0),
+                                height / 16 - 1)]))[lobula_min_s32(lobula_max_s32((lobula_s16)(head_x_wide0 >> 13), 0),
+                                width / 16 - 1)];
                         const lobula_s32 variance_wide1 = ((const int32_t *)(const void
-                                *)(background_rows[lobula_inside((lobula_s16)(head_y_wide1 >> 13), height /
-                                16)]))[lobula_inside((lobula_s16)(head_x_wide1 >> 13), width / 16)];
+                                *)(background_rows[lobula_min_s32(lobula_max_s32((lobula_s16)(head_y_wide1 >> 13), 0),
+                                height / 16 - 1)]))[lobula_min_s32(lobula_max_s32((lobula_s16)(head_x_wide1 >> 13), 0),
+                                width / 16 - 1)];
                         const lobula_s32 variance_wide2 = ((const int32_t *)(const void
-                                *)(background_rows[lobula_inside((lobula_s16)(head_y_wide2 >> 13), height /
-                                16)]))[lobula_inside((lobula_s16)(head_x_wide2 >> 13), width / 16)];
+                                *)(background_rows[lobula_min_s32(lobula_max_s32((lobula_s16)(head_y_wide2 >> 13), 0),
+                                height / 16 - 1)]))[lobula_min_s32(lobula_max_s32((lobula_s16)(head_x_wide2 >> 13), 0),
+                                width / 16 - 1)];
                         const lobula_s32 variance_wide3 = ((const int32_t *)(const void
-                                *)(background_rows[lobula_inside((lobula_s16)(head_y_wide3 >> 13), height /
-                                16)]))[lobula_inside((lobula_s16)(head_x_wide3 >> 13), width / 16)];
+                                *)(background_rows[lobula_min_s32(lobula_max_s32((lobula_s16)(head_y_wide3 >> 13), 0),
+                                height / 16 - 1)]))[lobula_min_s32(lobula_max_s32((lobula_s16)(head_x_wide3 >> 13), 0),
+                                width / 16 - 1)];
                         const uint32_t stands_out_bytes0_2 =
                                 lobula_bytes((lobula_u8)(lobula_at_least_s64((int64_t)lobula_smulbb(head_strength_pairs0,
                                 head_strength_pairs0), (int64_t)(lobula_s64)((int64_t)0 -
@@ -3914,8 +3957,9 @@ LOBULA_PASS void pass_score(const state *s, const uint8_t *frame, lobula_u8 lag_
 #endif
             LOBULA_VECTORISE(32) for (int32_t x = done; x < columns; x++) {
                 const lobula_s32 variance = ((const int32_t *)(const void
-                        *)(background_rows[lobula_inside((lobula_s16)(head_y_row[x] >> 13), height /
-                        16)]))[lobula_inside((lobula_s16)(head_x_row[x] >> 13), width / 16)];
+                        *)(background_rows[lobula_min_s32(lobula_max_s32((lobula_s16)(head_y_row[x] >> 13), 0), height /
+                        16 - 1)]))[lobula_min_s32(lobula_max_s32((lobula_s16)(head_x_row[x] >> 13), 0), width / 16 -
+                        1)];
                 const lobula_u8 stands_out = (lobula_u8)(lobula_min_u8((lobula_u8)(1 -
                         (lobula_u8)(lobula_at_least_s32(0, peak_score_row[x]))),
                         (lobula_u8)(lobula_min_u8((lobula_u8)(lobula_at_least_s64((int64_t)(lobula_s32)(head_strength_row[x]
@@ -4185,16 +4229,16 @@ LOBULA_PASS void pass_direction_deg_3(const state *s, const uint8_t *frame, lobu
                 count_running += count_part_2;
                 const lobula_s16 x_part_4 = (lobula_s16)((lobula_s32)(lobula_max_s32(count_part_row[x], 0)) & 4095);
                 const lobula_s32 x_2 = (lobula_s32)(count_part_2 ? ((const int32_t *)(const void
-                        *)(x_part_3_rows[0]))[lobula_inside(x_part_4, 32)] : 0);
+                        *)(x_part_3_rows[0]))[lobula_min_s32(x_part_4, 32 - 1)] : 0);
                 x_2_out[x] = (int32_t)x_2;
                 const lobula_s32 y_2 = (lobula_s32)(count_part_2 ? ((const int32_t *)(const void
-                        *)(y_part_3_rows[0]))[lobula_inside(x_part_4, 32)] : 0);
+                        *)(y_part_3_rows[0]))[lobula_min_s32(x_part_4, 32 - 1)] : 0);
                 y_2_out[x] = (int32_t)y_2;
                 const lobula_s32 score = (lobula_s32)(count_part_2 ? ((const int32_t *)(const void
-                        *)(score_part_5_rows[0]))[lobula_inside(x_part_4, 32)] : 0);
+                        *)(score_part_5_rows[0]))[lobula_min_s32(x_part_4, 32 - 1)] : 0);
                 score_out[x] = (int32_t)score;
                 const lobula_s32 direction_deg = (lobula_s32)(count_part_2 ? ((const int32_t *)(const void
-                        *)(direction_deg_part_10_rows[0]))[lobula_inside(x_part_4, 32)] : 0);
+                        *)(direction_deg_part_10_rows[0]))[lobula_min_s32(x_part_4, 32 - 1)] : 0);
                 direction_deg_out[x] = (int32_t)direction_deg;
             }
             count += count_running;

@@ -90,8 +90,7 @@ static inline lobula_view lobula_ring_view(const lobula_ring *ring) {
 static inline int lobula_has(int32_t index, int32_t count) { return (uint32_t)index < (uint32_t)count; }
 
 static inline int32_t lobula_inside(int32_t index, int32_t count) {
-    const int32_t positive = index < 0 ? 0 : index;
-    return positive < count - 1 ? positive : count - 1;
+    return index < 0 ? 0 : index < count ? index : count - 1;
 }
 
 static inline void lobula_rank_start(int32_t *best, int32_t *places, int32_t count) {

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from lobula.graph.c_text import S64, CType, Names, holding, length, literal, plus, type_of
+from lobula.graph.c_text import S32, S64, CType, Names, holding, length, literal, plus, type_of
 from lobula.graph.node import Node
 from lobula.graph.pointwise import POINTWISE
 from lobula.graph.spatial import SLIDE_STEP
@@ -120,10 +120,12 @@ class Plain:
         for text, position, extent, side in zip(
             (row, column), node.inputs[1:], source.shape, ("height", "width"), strict=True
         ):
-            if type_of(position) is S64:
-                text = f"(int32_t)lobula_min_s64(lobula_max_s64({text}, 0), INT32_MAX)"
-            always_inside = position.fits(0, max(extent.extra - 1, 0))
-            places.append(text if always_inside else f"lobula_inside({text}, {length(extent, side)})")
+            kind = (S64 if type_of(position) is S64 else S32).suffix
+            if position.low < 0:
+                text = f"lobula_max_{kind}({text}, 0)"
+            if position.high > max(extent.extra - 1, 0):
+                text = f"lobula_min_{kind}({text}, {length(extent, side)} - 1)"
+            places.append(text)
         return f"{self.rows.typed(source, node.detail.frames, places[0])}[{places[1]}]"
 
 
