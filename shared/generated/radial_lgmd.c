@@ -211,10 +211,11 @@ LOBULA_HOT LOBULA_PASS void pass_bins(const state *s, const uint8_t *frame) {
             if (columns >= 32) {
                 ptrdiff_t x = 0;
                 LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
-                    const lobula_vector bins_bytes0 = lobula_get_ahead(bins_part_row + x * 1, 8 * width);
-                    const lobula_vector bins_bytes0_2 = lobula_get_ahead(bins_part_row_2 + x * 1, 8 * width);
-                    const lobula_vector bins_bytes0_3 = lobula_get_ahead(bins_part_row_3 + x * 1, 8 * width);
-                    const lobula_vector bins_bytes0_4 = lobula_get_ahead(bins_part_row_4 + x * 1, 8 * width);
+                    const lobula_vector bins_bytes0 = lobula_get_ahead(bins_part_row + x * 1, 12 * width + x * 3);
+                    const lobula_vector bins_bytes0_2 = lobula_get(bins_part_row_2 + x * 1);
+                    const lobula_vector bins_bytes0_3 = lobula_get_ahead(bins_part_row_3 + x * 1, 10 * width + x * 3 +
+                            64);
+                    const lobula_vector bins_bytes0_4 = lobula_get(bins_part_row_4 + x * 1);
                     const lobula_words bins_out_sums =
                             (lobula_words)_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(lobula_sums_of_4(bins_bytes0),
                             lobula_sums_of_4(bins_bytes0_2)), lobula_sums_of_4(bins_bytes0_3)),

@@ -460,14 +460,17 @@ LOBULA_HOT LOBULA_PASS void pass_binned(const state *s, const uint8_t *frame) {
             if (columns >= 32) {
                 ptrdiff_t x = 0;
                 LOBULA_UNROLL(1) for (; x <= columns - 32; x += 32) {
-                    const lobula_vector binned_bytes0 = lobula_get_ahead(positive_part_row + x * 1, 16 * width);
-                    const lobula_vector binned_bytes0_2 = lobula_get_ahead(positive_part_row_2 + x * 1, 16 * width);
-                    const lobula_vector binned_bytes0_3 = lobula_get_ahead(positive_part_row_3 + x * 1, 16 * width);
-                    const lobula_vector binned_bytes0_4 = lobula_get_ahead(positive_part_row_4 + x * 1, 16 * width);
-                    const lobula_vector binned_bytes0_5 = lobula_get_ahead(positive_part_row_5 + x * 1, 16 * width);
-                    const lobula_vector binned_bytes0_6 = lobula_get_ahead(positive_part_row_6 + x * 1, 16 * width);
-                    const lobula_vector binned_bytes0_7 = lobula_get_ahead(positive_part_row_7 + x * 1, 16 * width);
-                    const lobula_vector binned_bytes0_8 = lobula_get_ahead(positive_part_row_8 + x * 1, 16 * width);
+                    const lobula_vector binned_bytes0 = lobula_get_ahead(positive_part_row + x * 1, 24 * width + x * 7);
+                    const lobula_vector binned_bytes0_2 = lobula_get(positive_part_row_2 + x * 1);
+                    const lobula_vector binned_bytes0_3 = lobula_get_ahead(positive_part_row_3 + x * 1, 22 * width + x *
+                            7 + 64);
+                    const lobula_vector binned_bytes0_4 = lobula_get(positive_part_row_4 + x * 1);
+                    const lobula_vector binned_bytes0_5 = lobula_get_ahead(positive_part_row_5 + x * 1, 20 * width + x *
+                            7 + 128);
+                    const lobula_vector binned_bytes0_6 = lobula_get(positive_part_row_6 + x * 1);
+                    const lobula_vector binned_bytes0_7 = lobula_get_ahead(positive_part_row_7 + x * 1, 18 * width + x *
+                            7 + 192);
+                    const lobula_vector binned_bytes0_8 = lobula_get(positive_part_row_8 + x * 1);
                     const lobula_words binned_out_sums =
                             (lobula_words)_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(_mm256_add_epi32(lobula_sums_of_8(binned_bytes0),
                             lobula_sums_of_8(binned_bytes0_2)), lobula_sums_of_8(binned_bytes0_3)),

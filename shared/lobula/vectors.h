@@ -14,7 +14,7 @@ LOBULA_INLINE lobula_vector lobula_get(const void *at) { return _mm256_loadu_si2
 LOBULA_INLINE void lobula_put(void *at, lobula_vector word) { _mm256_storeu_si256(at, word); }
 
 /* Also asks the cache for what lies `ahead` bytes on, which need not exist. */
-LOBULA_INLINE lobula_vector lobula_get_ahead(const void *at, int32_t ahead) {
+LOBULA_INLINE lobula_vector lobula_get_ahead(const void *at, intptr_t ahead) {
     __builtin_prefetch((const void *)((uintptr_t)at + (uintptr_t)ahead));
     return lobula_get(at);
 }

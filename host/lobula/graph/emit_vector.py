@@ -24,6 +24,7 @@ from lobula.graph.node import MAX_SIDE, Node
 from lobula.graph.vector_rules import LANE_NAMES, ZERO, conversion, rules, splat
 
 GROUP = 32
+_BANDS_AHEAD = 3
 _LANES = 8  # of 32 bits, which share a sum
 
 
@@ -137,9 +138,10 @@ class Vector(Covering):
             return [f"lobula_{function}({plus(f'{pointer} + {index}', shift + start)})" for start in starts]
 
         size = type_of(owner).size if self._plain.stride(node) == 1 else 0
-        if size == 1 and owner.op == "frame" and node.op == "sample":
-            # Rows that are read side by side defeat the processor's own prefetching.
-            ahead = f"{2 * node.detail.cell[0]} * width"
+        tall, row = (node.detail.cell[0], node.inputs[1].low) if node.op == "sample" else (0, 0)
+        if size == 1 and owner.op == "frame" and tall and row % 2 == 0:
+            # Rows read side by side defeat the processor's prefetching, so ask for a later band in order.
+            ahead = plus(f"{_BANDS_AHEAD * tall - row} * width + x * {tall - 1}", row * GROUP)
             yield Rule(BYTES, 0, (), lambda: [f"lobula_get_ahead({pointer} + {index}, {ahead})"])
         elif size == 1:
             yield Rule(BYTES, 0, (), lambda: load("get", 0))
