@@ -38,7 +38,7 @@ def table(x: Signal, function: Function, bits: int) -> Signal:
 def _values_of(x: Signal) -> Array:
     if x.fixed.high - x.fixed.low >= MAX_TABLE:
         raise GraphError(f"a table over {x.range} at {x.bits} bits is too long: fix, clip or interpolate")
-    return np.arange(x.fixed.low, x.fixed.high + 1) / 2**x.bits
+    return np.ldexp(np.arange(x.fixed.low, x.fixed.high + 1), -x.bits)
 
 
 def _entry(x: Signal, values: Array, bits: int, skip: int = 0) -> Signal:
