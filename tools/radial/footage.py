@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from lobula.footage import open_clip
 from lobula.lab.manifest import Row
 from lobula.lab.scoring import ONSET_LEAD_S
-from tools.radial import labels, spoil
-from tools.radial.episodes import Episode, Stage, add_approach, add_crossing
+from tools.radial import labels, spoil, traffic
+from tools.radial.flyers import add_approach, add_crossing
 from tools.radial.spoil import Frames
+from tools.radial.stage import Episode, Stage, travel
 from tools.radial.textures import Random, log_uniform
 from tools.radial.world import COLUMNS, ROWS, Array
 
@@ -20,10 +22,14 @@ _LONGEST = 70
 class Clip:
     """Frames at twice the retina's size, up to contact, with each one's `labels.DANGER`."""
 
-    row: Row
     times: Array
     frames: Frames
     danger: Array
+
+
+def read(row: Row) -> Clip:
+    frames = list(open_clip(row.path, (2 * COLUMNS, 2 * ROWS), row.fps))
+    return labelled(row, np.array([f.time_s for f in frames]), np.array([f.pixels for f in frames]))
 
 
 def labelled(row: Row, times: Array, frames: Frames) -> Clip:
@@ -33,7 +39,7 @@ def labelled(row: Row, times: Array, frames: Frames) -> Clip:
         danger[times >= onset - ONSET_LEAD_S] = 0
         danger[times >= onset + 0.5 * (contact - onset)] = 1
         danger = danger[: row.contact_frame + 1]
-    return Clip(row, times[: len(danger)], frames[: len(danger)], danger)
+    return Clip(times[: len(danger)], frames[: len(danger)], danger)
 
 
 def _cropped(random: Random, frames: Frames, least: float) -> Frames:
@@ -45,27 +51,38 @@ def _cropped(random: Random, frames: Frames, least: float) -> Frames:
     return np.array([cv2.resize(frame, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA) for frame in window])
 
 
+def _lay_over(stage: Stage, behind: float) -> None:
+    random = stage.random
+    kind = random.choice(["hit", "recede", "cross", "crash", "pass"], p=[0.35, 0.05, 0.1, 0.35, 0.15])
+    if kind in ("crash", "pass"):
+        speed = log_uniform(random, 2.5, 15)
+        travel(stage, np.full(len(stage.times), speed), 0 * stage.times)
+        (traffic.add_crash if kind == "crash" else traffic.add_passer)(
+            stage, speed, min(1, 0.1 + 2.5 * behind)
+        )
+    elif kind == "cross":
+        add_crossing(stage, behind)
+    else:
+        add_approach(stage, behind, kind)
+
+
 def excerpt(random: Random, clip: Clip) -> Episode:
     collides, kind = bool(clip.danger[-1] > 0), random.random()
     to_contact, backwards = collides and kind < 0.72, collides and 0.62 < kind < 0.72
     usable = len(clip.times) if to_contact else max(8, int((clip.danger < 0).sum()))
-    stride = random.choice([1, 2, 3], p=[0.8, 0.15, 0.05]) if np.diff(clip.times).mean() < 0.045 else 1
+    stride = random.choice([1, 2, 3], p=[0.75, 0.18, 0.07]) if np.diff(clip.times).mean() < 0.045 else 1
     end = (
         usable if to_contact else min(usable, int(random.integers(_LONGEST // 2, usable + _LONGEST // 2 + 1)))
     )
     chosen = np.arange(end - 1, -1, -stride)[: random.integers(_LONGEST // 2, _LONGEST)]
     chosen = chosen if backwards else chosen[::-1]
-    times = np.abs(clip.times[chosen] - clip.times[chosen[0]]) * log_uniform(random, 0.8, 1.25)
+    times = np.abs(clip.times[chosen] - clip.times[chosen[0]]) * log_uniform(random, 0.75, 1.33)
 
-    frames = _cropped(random, clip.frames[chosen], 0.85 if to_contact else 0.75).astype(np.float32) / 255
+    frames = _cropped(random, clip.frames[chosen], 0.8 if to_contact else 0.7).astype(np.float32) / 255
     frames **= log_uniform(random, 0.6, 1.6)
-    stage = Stage(random, times, spoil.noise_level(random) if random.random() < 0.35 else (0, 0))
+    stage = Stage(random, times, spoil.noise_level(random, 0.12))
     if not to_contact and stage.chance(0.45):
-        behind = float(frames[0, 15:45, 20:60].mean())
-        if stage.chance(0.75):
-            add_approach(stage, behind, "hit" if stage.chance(0.85) else "recede")
-        else:
-            add_crossing(stage, behind)
+        _lay_over(stage, float(frames[0, 15:45, 20:60].mean()))
     episode = stage.finish(frames, repeat=stage.chance(0.4))
     if to_contact and not backwards:
         episode.labels[:, labels.DANGER] = np.where(

@@ -41,7 +41,7 @@ def of_sprite(sprite: Sprite, camera: Camera, times: Array, grounded: bool, stea
         hits, misses = gap < 0.8, gap > 1.5
     else:
         miss = (passing / sprite.half).max(1)
-        hits, misses = miss < 1.15, miss > 1.9
+        hits, misses = miss < 1.5, miss > 2.3
 
     middle = place[:, :2] / depth[:, None] * camera.focal + camera.centre
     half = sprite.half / depth[:, None] * camera.focal
@@ -51,8 +51,8 @@ def of_sprite(sprite: Sprite, camera: Camera, times: Array, grounded: bool, stea
     limit = 1.4 + 1.4 * np.minimum(narrow, 1)
     near = grounded & (depth < 3.5) & (tau < 4)
     large = (size > 0.23) & ((narrow > 0.23) | (tau < 1.2))
-    small = (np.sqrt(whole.prod(1)) < np.where(steady & (tau < 1.2), 0.12, 0.185)) | (size < 0.08)
-    small |= (narrow < 0.185) & (tau > 1.75)
+    small = (np.sqrt(whole.prod(1)) < np.where(steady & (tau < 1.2), 0.16, 0.195)) | (size < 0.08)
+    small |= (narrow < 0.195) & (tau > 1.75)
     distant = (tau > 1.5 * limit) & ~(grounded & (depth < 5) & (tau < 6))
     danger = np.where(misses | small | distant, -1.0, 1.0 * (hits & large & ((tau < limit) | near)))
     known = hits & (size > 0.15) & (tau < 5)
@@ -68,8 +68,16 @@ def of_wall(wall: Wall, camera: Camera, times: Array, grounded: bool) -> Threat:
     tau = np.clip((gap - 0.8 * grounded * np.abs(side)) / closing, 0.05, 99)
     ahead = tau * np.linalg.norm(_rate(camera.position, times), axis=1)
     near, far = grounded & (ahead < 3.2) & (tau < 4), ~(grounded & (ahead < 5) & (tau < 6))
-    danger = np.where((tau > 1.85) & far, -1.0, 1.0 * ((tau < 1.3) | near))
+    danger = np.where((tau > 1.65) & far, -1.0, 1.0 * ((tau < 1.15) | near))
     return Threat(danger, np.where(tau < 3.5, tau, np.nan), np.where(danger >= 0, 0.8 * side, np.nan))
+
+
+def of_crash(tau: Array, size: Array, bearing: Array) -> Threat:
+    """Traffic is often close, so a vehicle is a danger only when large and about a second away."""
+    near = (size > 0.25) & (tau < 0.45 + 0.9 * size)
+    distant = (size < 0.14) | (tau > 1 + 1.5 * size)
+    danger, known = np.where(distant, -1.0, 1.0 * near), ~distant & (size > 0.18)
+    return Threat(danger, np.where(known, tau, np.nan), np.where(known, bearing, np.nan))
 
 
 def combined(threats: list[Threat], times: Array) -> Array:

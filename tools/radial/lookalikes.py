@@ -1,11 +1,12 @@
-"""Training episodes in which much changes and nothing comes: lamps, torches, gratings and shadows."""
+"""Training episodes in which much changes and nothing comes: lamps, gratings, shadows and passers-by."""
 
 import numpy as np
 
-from tools.radial import spoil
-from tools.radial.episodes import Episode, Stage, add_approach, add_crossing
+from tools.radial import labels, spoil
+from tools.radial.flyers import add_approach, add_crossing
 from tools.radial.spoil import frame_times, wander
-from tools.radial.textures import Image, Random, log_uniform
+from tools.radial.stage import Episode, Stage
+from tools.radial.textures import Image, Random, cutout, log_uniform
 from tools.radial.world import COLUMNS, ROWS, Array, scenery
 
 _Y, _X = (
@@ -30,6 +31,11 @@ def _patch(random: Random, times: Array) -> Image:
     x, y = map(
         _each_frame, (random.uniform(0.2, 0.5) * wander(random, times, log_uniform(random, 2, 8), 2)).T
     )
+    if random.random() < 0.4:
+        sweep = _each_frame(times - random.uniform(0.2, 0.8) * times[-1]) * random.normal(
+            0, 0.4, (2, 1, 1, 1)
+        )
+        x, y = (x[0] + sweep[0]).astype(np.float32), (y[0] + sweep[1] / 3).astype(np.float32)
     if random.random() < 0.25:
         inside = (_X - 2 * x) * random.normal() + (_Y - 2 * y) * random.normal()
     else:
@@ -37,10 +43,35 @@ def _patch(random: Random, times: Array) -> Image:
     return np.asarray(np.clip(0.5 + inside / log_uniform(random, 0.03, 0.3), 0, 1), np.float32)
 
 
+def passers_by(random: Random) -> Episode:
+    """A fixed camera, level or looking down, on people and vehicles that go about their business."""
+    stage = Stage(random, frame_times(random, random.uniform(2, 5), 50), spoil.noise_level(random, 0.1))
+    times, camera = stage.times, stage.camera
+    tilt = random.choice([0, random.uniform(0, 0.7)])
+    camera.centre = COLUMNS / 2, ROWS / 2 - tilt * camera.focal[1]
+    stage.shake(0.3)
+    ground = stage.paint(log_uniform(random, 8, 60), 0.3)
+    frames = scenery(camera, stage.paint(log_uniform(random, 35, 220), 0.2), (1, ground), [])
+    for _ in range(random.integers(1, 4)):
+        shape, tall = random.choice(["person", "person", "car", "blob"]), random.uniform(0.25, 0.65)
+        half = tall * (0.3 if shape == "person" else random.uniform(0.5, 1.5)), tall
+        heading, speed = random.uniform(0, 2 * np.pi), tall * log_uniform(random, 0.6, 4)
+        middle = random.normal(0, 0.5), 1 - tall, random.uniform(1.2, 3.5)
+        path = middle + np.outer(times - times.mean(), (np.sin(heading), 0, np.cos(heading))) * speed
+        image = cutout(random, shape, stage.against(ground.shade), log_uniform(random, 0.02, 0.2))
+        sprite = stage.add(image, path, half)
+        threat = labels.of_sprite(sprite, camera, times, grounded=False)
+        if (threat.danger < 0).all():
+            sprite.half[:, 0] *= 1 + 0.15 * np.sin(times * random.uniform(6, 14))
+        else:
+            stage.sprites.pop()
+    return stage.finish(frames)
+
+
 def lookalike(random: Random) -> Episode:
     stage = Stage(random, frame_times(random, random.uniform(1, 3), 60), spoil.noise_level(random))
     times = stage.times
-    kind = random.choice(["bands", "patch", "step", "grating", "crossing"], p=[0.16, 0.2, 0.24, 0.06, 0.34])
+    kind = random.choice(["bands", "patch", "step", "grating", "crossing"], p=[0.17, 0.2, 0.24, 0.08, 0.31])
     stage.shake(0.2)
     sky = stage.paint(log_uniform(random, 35, 220), 0.5 if kind == "crossing" else 0.05)
     frames = scenery(stage.camera, sky, None, [])
@@ -51,7 +82,7 @@ def lookalike(random: Random) -> Episode:
     elif kind == "bands":
         frames *= 1 + random.uniform(0.05, 0.3) * _bands(random, times, 0)
     elif kind == "patch":
-        frames *= 1 + random.uniform(-0.6, 1.4) * _patch(random, times)
+        frames += (frames if stage.chance(0.6) else 0.4) * random.uniform(-0.6, 1.4) * _patch(random, times)
     else:
         add_crossing(stage, behind)
     if kind == "step":

@@ -7,14 +7,19 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit, logit
 
-from lobula import lab, models
+from lobula import lab
 from lobula.graph import Model
 from lobula.lab import scoring
 from lobula.lab.manifest import read_manifest
 from lobula.models import radial_lgmd
 from lobula.models.radial_lgmd import lobula
 from tools.radial import variants
-from tools.radial.train import FOLDS, folds
+from tools.radial.features import Eye, Seen, joined
+from tools.radial.fit import Lesson, finished, heads
+from tools.radial.labels import DANGER
+from tools.radial.network import Weights
+from tools.radial.store import Store
+from tools.radial.train import FOLDS, Training, folds
 
 Outcome = tuple[lab.Trial, bool, float]  # whether it was right, and the warning in seconds
 
@@ -95,9 +100,28 @@ def held_back(given: argparse.Namespace) -> None:
     print("wrong:", *(trial.source.name for trial, right, _ in unseen if not right))
 
 
+def _loss(weights: Weights, unseen: Seen) -> str:
+    danger = unseen.labels[:, DANGER]
+    return f"{np.logaddexp(0, -danger * heads(weights, unseen)[:, 0])[danger != 0].mean():.3f}"
+
+
 def ablation(given: argparse.Namespace) -> None:
     """Each variant gets the one threshold that suits it best, so that a mere change of gain costs nothing."""
-    line_up = [models.get("radial-lgmd"), *variants.ablated()]
+    training = Training(Store(given.work, given.seed))
+    whole, episodes = training.on_rendered(), training.unseen()
+    unseen = {stage: joined(list(map(Eye(stage).see, episodes))) for stage in (None, *variants.STAGES)}
+    line_up, losses, refitted = [], {}, {}
+    for name, maps in variants.INPUTS.items():
+        lesson = Lesson(list(training.sets.values()), 2000, 0.003, maps)
+        refitted[name] = finished(training.stage(f"no-{name}", whole, lesson))
+        losses[f"no-{name}"] = _loss(refitted[name], unseen[None])
+        line_up.append(_stage(given.work, f"no-{name}"))
+    for stage in variants.STAGES:
+        losses[f"no-{stage}"] = _loss(refitted["nothing"], unseen[stage])
+        control = lobula.load_weights(given.work / "no-nothing.npz")
+        line_up.append(variants.with_weights(f"no-{stage}", control, **{stage: False}))
+    line_up.append(Model("hand-built-gate", variants.gate))
+
     rendered = lab.evaluate(line_up, "general", clips=given.clips, workers=given.workers)
     real = lab.evaluate(line_up, given.footage, workers=given.workers)
     for number, model in enumerate(line_up):
@@ -105,7 +129,7 @@ def ablation(given: argparse.Namespace) -> None:
             (_outcomes(rendered, number, t), _outcomes(real, number, t)) for t in np.arange(0.51, 0.97, 0.015)
         ]
         best = max(tried, key=lambda pair: sum(right for _, right, _ in pair[0] + pair[1]))
-        print(f"| {model.name} | {_rendered(best[0])} | {_footage(best[1])} |")
+        print(f"| {model.name} | {losses.get(model.name, '')} | {_rendered(best[0])} | {_footage(best[1])} |")
 
 
 def main() -> None:
@@ -116,6 +140,7 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, default=Path("build/radial"), help="the folder that training filled"
     )
+    parser.add_argument("--seed", type=int, default=0, help="the one that training was given")
     parser.add_argument("--clips", type=int, help="use only this many rendered clips")
     parser.add_argument("--workers", type=int)
     given = parser.parse_args()

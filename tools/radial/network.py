@@ -7,7 +7,7 @@ from operator import iadd
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lobula.models.radial_lgmd.lobula import CEILING, HEADS, LAYERS, Layer
+from lobula.models.radial_lgmd.lobula import CEILING, HEADS, LAYERS, WITH_CONTEXT, Layer
 from lobula.models.radial_lgmd.medulla import MAPS, SUMMARIES
 from lobula.models.radial_lgmd.retina import CELLS
 from tools.radial.textures import Image, Random
@@ -23,7 +23,7 @@ def initial(random: Random) -> Weights:
         shapes[name] = layer.rows * layer.columns * channels, layer.cells
         rows, columns = (rows - layer.rows) // layer.stride + 1, (columns - layer.columns) // layer.stride + 1
         channels = layer.cells
-    shapes |= {"context": (len(SUMMARIES), channels), "heads": (channels, len(HEADS))}
+    shapes |= {"context": (len(SUMMARIES), LAYERS[WITH_CONTEXT].cells), "heads": (channels, len(HEADS))}
     weights = {name: random.normal(0, np.sqrt(1.5 / shape[0]), shape) for name, shape in shapes.items()}
     weights["heads"] *= 0.1
     weights |= {f"{name}_bias": np.zeros(shapes[name][1]) for name in (*LAYERS, "heads")}
@@ -59,7 +59,7 @@ def forward(weights: Weights, maps: Image, summaries: Image) -> Pass:
             iadd, (tap.T @ strips[met] for tap, met in zip(taps, _rows_met(layer, len(strips)), strict=True))
         )
         x += weights[f"{name}_bias"][:, None]
-        if len(activities) == len(LAYERS):
+        if name == WITH_CONTEXT:
             x += (summaries @ weights["context"]).T
         activities.append(np.clip(x, 0, CEILING, out=x))
     return Pass(activities[-1][0, 0].T @ weights["heads"] + weights["heads_bias"], summaries, activities)
@@ -75,7 +75,7 @@ def backward(weights: Weights, run: Pass, error: Image) -> Weights:
         strips, rows_met = _strips(below, layer), _rows_met(layer, len(below))
         gradients[name] = np.vstack([(strips[met] @ error.swapaxes(2, 3)).sum((0, 1)) for met in rows_met])
         gradients[f"{name}_bias"] = error.sum((0, 1)).sum(1)
-        if depth == len(LAYERS) - 1:
+        if name == WITH_CONTEXT:
             gradients["context"] = (error[0, 0] @ run.summaries).T
         if depth:
             spread = np.zeros_like(below)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import norm
 
-from tools.radial.textures import Image, Random, log_uniform
+from tools.radial.textures import Image, Random, log_uniform, speckle, texture
 from tools.radial.world import COLUMNS, ROWS, Array
 
 Frames = NDArray[np.uint8]
@@ -65,28 +65,39 @@ def _relight(random: Random, frames: Image, times: Array) -> None:
     frames[:] = frames * np.exp(change) if random.random() < 0.7 else frames + 0.35 * change
 
 
-def _overlay(random: Random, frames: Image) -> None:
-    """A bonnet or black bars, which stay put whatever the scene does."""
-    if random.random() < 0.7:
-        rise = random.uniform(3, 14) - random.uniform(0, 6) * np.linspace(-1, 1, COLUMNS) ** 2
-        cover = np.clip(np.arange(ROWS)[:, None] - ROWS + rise, 0, 1).astype(np.float32)
-        frames += (frames[0, ::-1] * random.uniform(0, 1) + random.uniform(0, 0.3) - frames) * cover
-    else:
-        bars = frames if random.random() < 0.5 else frames.transpose(0, 2, 1)
-        width = random.integers(3, 10)
-        bars[:, :width] = bars[:, -width:] = 0
+def add_bonnet(random: Random, frames: Image) -> None:
+    """It stays put whatever the scene does, but may mirror the sky."""
+    rise = random.uniform(3, 19) - random.uniform(0, 7) * np.linspace(-1, 1, COLUMNS) ** 2
+    cover = np.clip(np.arange(ROWS)[:, None] - ROWS + rise, 0, 1).astype(np.float32)[-20:]
+    paint = random.uniform(0.05, 1) * frames.mean() * (1 + 0.3 * texture(random)[:20, :COLUMNS])
+    gloss = random.uniform(0, 0.6) * (random.random() < 0.5)
+    frames[:, -20:] += (paint + gloss * frames[:, 39::-2] - frames[:, -20:]) * cover
 
 
-def noise_level(random: Random) -> tuple[float, float]:
+def _add_bars(random: Random, frames: Image) -> None:
+    bars = frames if random.random() < 0.5 else frames.transpose(0, 2, 1)
+    width = random.integers(3, 12)
+    bars[:, :width] = bars[:, -width:] = 0
+
+
+def _expose(random: Random, frames: Image, times: Array) -> None:
+    """Automatic exposure, which lags behind the scene."""
+    means = np.maximum(frames.mean((1, 2)), 0.02)
+    lags = np.exp(np.minimum(times - times[:, None], 0) / log_uniform(random, 0.05, 0.6))
+    weights = np.tril(lags)
+    settled = weights @ means / weights.sum(1)
+    gain = np.clip((means[0] / settled) ** random.uniform(0.5, 1.3), 0.4, 2)
+    frames *= gain.astype(np.float32)[:, None, None]
+
+
+def noise_level(random: Random, heavy: float = 0.5) -> tuple[float, float]:
     """The variance of Gaussian noise and the share of salt and pepper, as in a 320x240 frame."""
-    kind = random.random()
-    if kind < 0.5:
-        return (0.0 if kind < 0.15 else log_uniform(random, 1e-5, 3e-3)), 0.0
-    if kind < 0.68:
+    if random.random() > heavy:
+        return log_uniform(random, 1e-5, 3e-3) * (random.random() < 0.7), 0.0
+    if random.random() < 0.36:
         return 0.125, 0.125
-    return random.uniform(0, 0.13) * (random.random() < 0.8), random.uniform(0, 0.13) * (
-        random.random() < 0.7
-    )
+    variance, impulses = random.uniform(0, 0.13, 2) * (random.random(2) < (0.8, 0.7))
+    return float(variance), float(impulses)
 
 
 def _noisy(random: Random, frames: Image, variance: float, impulses: float) -> Frames:
@@ -99,7 +110,7 @@ def _noisy(random: Random, frames: Image, variance: float, impulses: float) -> F
     levels = np.rint(frames.clip(0, 1) * 255).astype(np.uint8).reshape(-1, COLUMNS)
     noisy = cv2.LUT(levels, (255 * mean).astype(np.float32))
     if variance or impulses:
-        noise = random.standard_normal(levels.shape, np.float32)
+        noise = speckle(random, levels.shape)
         noisy = noisy + cv2.LUT(levels, (255 * deviation).astype(np.float32)) * noise
     return np.asarray(np.rint(noisy).clip(0, 255), np.uint8).reshape(frames.shape)
 
@@ -109,9 +120,15 @@ def spoiled(random: Random, frames: Image, times: Array, noise: tuple[float, flo
     heavy = sum(noise) > 0.01
     if random.random() < 0.22:
         _relight(random, frames, times)
-    if random.random() < 0.12:
-        _overlay(random, frames)
-    if not heavy and random.random() < 0.15:
+    if random.random() < 0.25:
+        _expose(random, frames, times)
+    if random.random() < 0.06:
+        frames[1:] += random.uniform(0.2, 0.5) * (frames[:-1] - frames[1:])  # a converter that blends frames
+    if random.random() < 0.04:
+        add_bonnet(random, frames)
+    if random.random() < 0.05:
+        _add_bars(random, frames)
+    if not heavy and frames.mean() > 0.25 and random.random() < 0.15:
         frames *= log_uniform(random, 0.25, 1)
     shown = repeats(random, len(frames)) if repeat else np.arange(len(frames))
     spoil_copies = random.random() < 0.3

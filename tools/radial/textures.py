@@ -1,5 +1,6 @@
 """Random textures and cut-outs. They are made to vary far more than real surfaces do, not to look real."""
 
+import math
 from functools import cache
 from typing import Any
 
@@ -12,11 +13,22 @@ Random = np.random.Generator
 
 SIDE = 256
 LEVELS = 8
-_TEXTURES = 160
+_TEXTURES = 400
 
 
 def log_uniform(random: Random, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
+
+
+@cache
+def _normal_draws() -> Image:
+    return np.random.default_rng(0).standard_normal(2**22, np.float32)
+
+
+def speckle(random: Random, shape: tuple[int, ...]) -> Image:
+    """Normal noise, cut from one long draw, since drawing it afresh would cost more than the pictures."""
+    size = math.prod(shape)
+    return _normal_draws()[random.integers(len(_normal_draws()) - size) :][:size].reshape(shape)
 
 
 def _clouds(random: Random, slope: float) -> Image:
@@ -67,7 +79,12 @@ def _texture(index: int) -> Image:
         image = _clouds(random, random.uniform(0.8, 1.9))
     else:
         image = _pattern(random) if kind < 0.9 else _lights(random)
-    level = np.asarray((image - image.mean()) / image.std(), np.float32)
+    return blurs((image - image.mean()) / image.std())
+
+
+def blurs(image: Image) -> Image:
+    """LEVELS squares, one below the other, each blurred twice as much as the last."""
+    level = np.asarray(image, np.float32)
     atlas = [level]
     for _ in range(LEVELS - 1):
         level = np.asarray(cv2.pyrDown(level), np.float32)
@@ -76,7 +93,7 @@ def _texture(index: int) -> Image:
 
 
 def texture(random: Random) -> Image:
-    """LEVELS squares, one below the other, each blurred twice as much as the last. Mean 0, deviation 1."""
+    """The `blurs` of a square with mean 0 and deviation 1."""
     return _texture(int(random.integers(_TEXTURES)))
 
 
@@ -94,8 +111,19 @@ def _outline(random: Random, shape: str, side: int) -> Image:
         points = (points - points.min(0)) / np.ptp(points, axis=0) * side
         cv2.fillPoly(mask, [points.astype(np.int32)], (1,))
     elif shape == "tree":
-        cv2.ellipse(mask, (half, side // 3), (half, side // 3), 0, 0, 360, (1,), -1)
-        mask[:, half - side // 14 : half + side // 14] = 1
+        y, x = np.indices(mask.shape) / side
+        crown = random.uniform(0.28, 0.5)
+        depth = 1 - np.hypot(2 * x - 1, y / crown - 1)
+        mask[:] = (depth > 0) & (depth + 0.25 * texture(random)[:side, :side] > random.uniform(0.1, 0.6))
+        mask[(np.abs(x - 0.5) < random.uniform(0.015, 0.06)) & (y > crown)] = 1
+    elif shape == "skyline":
+        steps = texture(random)[random.integers(SIDE), :side]
+        top = np.repeat(steps[::8], 8) if random.random() < 0.4 else steps
+        mask[:] = np.arange(side)[:, None] > side * np.clip(0.4 + 0.2 * top, 0, 0.9)
+    elif shape == "person":
+        cv2.ellipse(mask, (half, side // 13), (side // 5, side // 13), 0, 0, 360, (1,), -1)
+        cv2.ellipse(mask, (half, side * 3 // 8), (half, side // 4), 0, 0, 360, (1,), -1)
+        mask[half:, side // 6 : side * 3 // 7] = mask[half:, side * 4 // 7 : side * 5 // 6] = 1
     else:
         mask[side * 2 // 5 : side * 7 // 8] = 1
         mask[:half, side // 6 : side * 5 // 6] = 1
@@ -104,21 +132,14 @@ def _outline(random: Random, shape: str, side: int) -> Image:
     return mask.astype(np.float32)
 
 
-def cutout(random: Random, shape: str, shade: float, grain: float, lamps: bool = False) -> Image:
-    """Premultiplied luminance and opacity of a "box", "disc", "blob", "tree" or "car"."""
+def cutout(random: Random, shape: str, shade: float, grain: float) -> Image:
+    """Premultiplied luminance and opacity of a box, disc, blob, car, tree, skyline or person."""
     side = 128
     crop = int(log_uniform(random, 24, SIDE - 1))
     x, y = random.integers(SIDE - crop, size=2)
-    patch = cv2.resize(
-        texture(random)[y : y + crop, x : x + crop], (side, side), interpolation=cv2.INTER_AREA
-    )
+    patch = cv2.resize(texture(random)[y : y + crop, x : x + crop], (side, side))
     ramp = np.linspace(-1, 1, side)
     shading = random.choice([0, 0.07]) * (random.normal() * ramp + random.normal() * ramp[:, None] ** 2)
     luminance = np.asarray(shade * (1 + shading) + grain * (patch - patch.mean()), np.float32)
-    if lamps:
-        glow = np.zeros_like(luminance)
-        for x in (side // 5, side * 4 // 5):
-            cv2.circle(glow, (x, side * 3 // 5), int(random.integers(8, 20)), (1.5,), -1)
-        luminance += cv2.GaussianBlur(glow, (0, 0), 5)
     opacity = _outline(random, shape, side)
     return np.dstack([luminance.clip(0, 1) * opacity, opacity])

@@ -4,44 +4,47 @@ WORK keeps every stage's features and weights, so a second run goes on where the
 """
 
 import argparse
-import pickle
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import cache, partial
+from concurrent.futures import ProcessPoolExecutor
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from lobula.footage import open_clip
 from lobula.lab.manifest import Row, read_manifest
 from lobula.models.radial_lgmd.lobula import WEIGHT_BITS, WEIGHTS, WEIGHTS_VERSION
-from tools.radial import footage, network
-from tools.radial.close_quarters import close_quarters
-from tools.radial.episodes import Episode, rendered
-from tools.radial.features import Eye, Seen
-from tools.radial.fit import Pool, finished, fit
-from tools.radial.lookalikes import lookalike
+from tools.radial import desks, flyers, footage, lookalikes, network, rooms, streets
+from tools.radial.features import Seen, joined
+from tools.radial.fit import Lesson, finished, fit
 from tools.radial.network import Weights
-from tools.radial.rooms import room
-from tools.radial.textures import Random
-from tools.radial.world import COLUMNS, ROWS
-
-T = TypeVar("T")
+from tools.radial.stage import Episode
+from tools.radial.store import Maker, Store
 
 FOLDS = 3
-_SHARD = 500
-_EXCERPTS = 50  # of each clip
-# Each family's random stream, its number of shards, and its maker.
-_FAMILIES: dict[str, tuple[int, int, Callable[[Random], list[Episode]]]] = {
-    "world": (0, 20, lambda random: [rendered(random)]),
-    "lookalike": (2, 3, lambda random: [lookalike(random)]),
-    "room": (3, 2, room),
-    "close": (4, 2, lambda random: [close_quarters(random)]),
+_SHARD = 500  # draws
+_EXCERPTS = 80  # of each clip
+_FOOTAGE_SHARE = 24
+
+
+class Family(NamedTuple):
+    make: Maker
+    shards: int
+    share: int  # frames of each batch
+
+
+FAMILIES = {
+    "air": Family(flyers.open_air, 36, 34),
+    "zoom": Family(flyers.zoom, 3, 3),
+    "lookalike": Family(lookalikes.lookalike, 8, 9),
+    "passers": Family(lookalikes.passers_by, 3, 3),
+    "desk": Family(desks.desk, 10, 14),
+    "close": Family(desks.close_quarters, 5, 5),
+    "street": Family(streets.street, 30, 38),
+    "room": Family(rooms.room, 7, 22),
 }
-_FOOTAGE_STREAM, _FITTING_STREAM = 1, 5
-_eye = cache(Eye)
 
 
 def folds(rows: list[Row]) -> list[int]:
@@ -63,59 +66,54 @@ def save(weights: Weights, path: Path) -> None:
 
 
 class Training:
-    def __init__(self, work: Path, seed: int) -> None:
-        self._work, self._seed = work, seed
-        work.mkdir(parents=True, exist_ok=True)
+    def __init__(self, store: Store) -> None:
+        self.store = store
 
-    def _kept(self, name: str, make: Callable[[], T]) -> T:
-        path = self._work / f"{name}-seed{self._seed}.pickle"
-        if not path.exists():
-            draft = path.with_suffix(".draft")
-            draft.write_bytes(pickle.dumps(make(), protocol=5))
-            draft.replace(path)
-            print(f"made {name}", flush=True)
-        made: T = pickle.loads(path.read_bytes())
-        return made
-
-    def _random(self, *stream: int) -> Random:
-        return np.random.default_rng([self._seed, *stream])
-
-    def family(self, name: str) -> list[Seen]:
-        stream, shards, make = _FAMILIES[name]
-
-        def shard(first: int) -> list[Seen]:
-            return _seen(e for n in range(first, first + _SHARD) for e in make(self._random(stream, n)))
-
-        return [s for n in range(shards) for s in self._kept(f"{name}{n:02}", partial(shard, n * _SHARD))]
-
-    def excerpts(self, number: int, row: Row) -> list[Seen]:
-        def make() -> list[Seen]:
-            frames = list(open_clip(row.path, (2 * COLUMNS, 2 * ROWS), row.fps))
-            times, pixels = np.array([f.time_s for f in frames]), np.array([f.pixels for f in frames])
-            clip = footage.labelled(row, times, pixels)
-            return _seen(
-                footage.excerpt(self._random(_FOOTAGE_STREAM, number, n), clip) for n in range(_EXCERPTS)
+    def _family(self, name: str) -> Seen:
+        see = partial(self.store.shard, make=FAMILIES[name].make, count=_SHARD)
+        with ProcessPoolExecutor(initializer=cv2.setNumThreads, initargs=(1,)) as workers:
+            return joined(
+                list(workers.map(see, [f"{name}{number:02}" for number in range(FAMILIES[name].shards)]))
             )
 
-        return self._kept(f"clip{number:02}", make)
+    @cached_property
+    def sets(self) -> dict[str, tuple[Seen, int]]:
+        return {name: (self._family(name), family.share) for name, family in FAMILIES.items()}
 
-    def stage(
-        self, name: str, start: Weights | None, mix: list[tuple[list[Seen], int]], steps: int, rate: float
-    ) -> Weights:
+    def unseen(self) -> list[Episode]:
+        """New episodes of each family, in about the shares that training has."""
+        drawn = (self.store.episodes(f"unseen-{name}", f.make, 20 * f.shards) for name, f in FAMILIES.items())
+        return list(chain(*drawn))
+
+    def stage(self, name: str, start: Weights | None, lesson: Lesson) -> Weights:
         """Fits, and leaves the weights in the work folder as the model would take them."""
-        random = self._random(_FITTING_STREAM, *name.encode())
-
-        def make() -> Weights:
-            pools = [(Pool(episodes), count) for episodes, count in mix]
-            return fit(random, start or network.initial(random), pools, steps, rate)
-
-        weights = self._kept(name, make)
-        save(weights, self._work / f"{name}.npz")
+        random = self.store.random(name)
+        weights = self.store.kept(name, lambda: fit(random, start or network.initial(random), lesson))
+        save(weights, self.store.folder / f"{name}.npz")
         return weights
 
+    def on_rendered(self) -> Weights:
+        """The first stage never sees lobula.scenes, and neither sees footage, so those test them."""
+        own = [drawn for name, drawn in self.sets.items() if name != "room"]
+        weights = self.stage("own-worlds", None, Lesson(own, 10_000, 0.012))
+        return self.stage("rendered", weights, Lesson(list(self.sets.values()), 60_000, 0.008))
 
-def _seen(episodes: Iterable[Episode]) -> list[Seen]:
-    return [_eye().see(episode) for episode in episodes]
+    def on_footage(self, weights: Weights, rows: list[Row]) -> Weights:
+        """Also leaves the weights that each fold was held back from."""
+        clips = [
+            self.store.shard(f"clip{number:02}", partial(footage.excerpt, clip=footage.read(row)), _EXCERPTS)
+            for number, row in enumerate(rows)
+        ]
+
+        def tuned(name: str, held_back: int | None) -> Weights:
+            real = joined([clip for clip, fold in zip(clips, folds(rows), strict=True) if fold != held_back])
+            return self.stage(
+                name, weights, Lesson([*self.sets.values(), (real, _FOOTAGE_SHARE)], 4000, 0.001)
+            )
+
+        for fold in range(FOLDS):
+            tuned(f"without-fold{fold}", fold)
+        return tuned("all", None)
 
 
 def main() -> None:
@@ -125,28 +123,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     given = parser.parse_args()
-    cv2.setNumThreads(1)
     rows = read_manifest(given.footage) if given.footage else []
-    training = Training(given.work, given.seed)
-
-    # The first stage sees neither lobula.scenes nor footage, and the second no footage, so those test them.
-    own = training.family("world") + training.family("lookalike") + training.family("close")
-    weights = training.stage("own-worlds", None, [(own, 128)], 7000, 0.016)
-    rooms = training.family("room")
-    weights = training.stage("rendered", weights, [(own, 104), (rooms, 24)], 20_000, 0.01)
-    if rows:
-        clips = [training.excerpts(number, row) for number, row in enumerate(rows)]
-
-        def tuned(name: str, held_back: int | None) -> Weights:
-            real = [
-                s for clip, fold in zip(clips, folds(rows), strict=True) if fold != held_back for s in clip
-            ]
-            return training.stage(name, weights, [(own, 80), (rooms, 24), (real, 24)], 3000, 0.004)
-
-        for fold in range(FOLDS):
-            tuned(f"without-fold{fold}", fold)
-        weights = tuned("all", None)
-    save(weights, given.output)
+    training = Training(Store(given.work, given.seed))
+    weights = training.on_rendered()
+    save(training.on_footage(weights, rows) if rows else weights, given.output)
 
 
 if __name__ == "__main__":

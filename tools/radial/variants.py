@@ -9,15 +9,18 @@ from lobula.graph import Model, Trace, filter_bank, interleave
 from lobula.graph.node import Array
 from lobula.models import radial_lgmd
 from lobula.models.radial_lgmd import lobula, medulla, retina
+from lobula.models.radial_lgmd.memory import Memory
 
 _GATE_RADII = (3, 5)  # cells
-_INPUTS = {
-    "steady-flow": ("steady_x", "steady_y"),
-    "coarse-flow": ("rush_x", "rush_y"),
+STAGES = ("shifts", "lighting")
+INPUTS = {
+    "nothing": (),
+    "flow": ("flow_x", "flow_y", "steady_x", "steady_y"),
+    "steady": ("steady_x", "steady_y"),
+    "rush": ("rush_x", "rush_y"),
     "edges": ("edges_x", "edges_y"),
-    "excitation": ("excitation",),
-    "flutter": ("flutter",),
-}
+    "burst": ("burst", "habit"),
+} | {name: (name,) for name in ("habit", "excitation", "trail", "shade", "stir")}
 
 
 def with_weights(
@@ -26,17 +29,7 @@ def with_weights(
     return Model(name, partial(radial_lgmd.define, weights=weights, shifts=shifts, lighting=lighting))
 
 
-def ablated() -> list[Model]:
-    """Each keeps the full model's weights."""
-    weights = lobula.load_weights()
-    found = [with_weights(f"no-{stage}", weights, **{stage: False}) for stage in ("shifts", "lighting")]
-    for name, maps in _INPUTS.items():
-        kept = np.resize([channel not in maps for channel in medulla.MAPS], len(weights["local"]))
-        found.append(with_weights(f"no-{name}", weights | {"local": weights["local"] * kept[:, None]}))
-    return [*found, Model("hand-built-gate", _gate)]
-
-
-def _gate(trace: Trace) -> None:
+def gate(trace: Trace) -> None:
     """The fly's LPLC2 cell on the same flow: the best centre's smallest outward speed among four wedges."""
     maps = medulla.features(trace, retina.see(trace)).maps
     flow = interleave([maps[f"flow_{axis}"] + maps[f"steady_{axis}"] for axis in "xy"])
@@ -49,6 +42,6 @@ def _gate(trace: Trace) -> None:
             kernels.append((np.dstack([wedge * right, wedge * down]) / wedge.sum()).reshape(len(y), -1))
     speeds = filter_bank(flow, kernels, np.zeros(len(kernels)), (1, 2), lobula.WEIGHT_BITS).fix(12)
     expansion = speeds.pool("min", (1, 4)).reduce("max").clip(0, 1)
-    potential = 0.5 + medulla.Memory(trace).mean(expansion, radial_lgmd.MEMBRANE_S) / 2
+    potential = 0.5 + Memory(trace).mean(expansion, radial_lgmd.MEMBRANE_S) / 2
     alarm = potential >= radial_lgmd.THRESHOLD
     trace.output(potential=potential, spike=alarm, alarm=alarm)

@@ -4,6 +4,8 @@ Axes: x right, y down, z ahead. It shares nothing with lobula.scenes, so those s
 """
 
 from dataclasses import dataclass
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import cv2
@@ -15,7 +17,15 @@ from tools.radial.textures import LEVELS, SIDE, Image
 Array = NDArray[np.float64]
 
 ROWS, COLUMNS = 60, 80
-_PIXELS = np.stack(np.broadcast_arrays(np.arange(COLUMNS), np.arange(ROWS)[:, None], 1)).reshape(3, -1)
+ORIGIN_TEXEL = 77  # the column of a texture that lies at a surface's origin
+DOWN = np.array([0.0, 1.0, 0.0])
+_NEAREST = 0.05
+_PIXELS = (
+    np.stack(np.broadcast_arrays(np.arange(COLUMNS), np.arange(ROWS)[:, None], 1))
+    .reshape(3, -1)
+    .astype(np.float32)
+)
+_RUN = 3  # frames traced at once: more would not fit the cache
 
 
 @dataclass
@@ -39,6 +49,12 @@ class Camera:
         return np.asarray(np.einsum("tij,tj->ti", _turn(self.heading, 0, 2), vectors))
 
 
+def directions(heading: Array) -> tuple[Array, Array]:
+    """Rightwards and forwards."""
+    sine, cosine = np.sin(heading), np.cos(heading)
+    return np.array([cosine, 0 * sine, -sine]).T, np.array([sine, 0 * sine, cosine]).T
+
+
 def _turn(angle: Array, first: int, second: int) -> Array:
     matrix = np.tile(np.eye(3), (len(angle), 1, 1))
     matrix[:, first, first] = matrix[:, second, second] = np.cos(angle)
@@ -58,7 +74,10 @@ class Paint:
         if not self.grain:
             return np.full(u.shape, self.shade, np.float32)
         level = np.rint(np.log2(np.clip(np.float32(max(self.texels)) * footprint, 1, 2 ** (LEVELS - 1))))
-        x, y = _mirrored(u * self.texels[0] + 77), _mirrored(v * self.texels[1] + 131) + SIDE * level
+        x, y = (
+            _mirrored(u * self.texels[0] + ORIGIN_TEXEL),
+            _mirrored(v * self.texels[1] + 131) + SIDE * level,
+        )
         grain = cv2.remap(self.atlas, x.reshape(-1, COLUMNS), y.reshape(-1, COLUMNS), cv2.INTER_LINEAR)
         return np.asarray(self.shade + self.grain * grain.reshape(u.shape), np.float32)
 
@@ -81,20 +100,42 @@ class Wall:
 
 @dataclass
 class Sprite:
-    """A cut-out that faces the vehicle. `centre`, `half` (width, height) and `spin` are by frame."""
+    """A flat cut-out. `centre`, `half` (width, height) and `spin` are by frame."""
 
     image: Image
     centre: Array
     half: Array
     spin: Array
+    axes: tuple[Array, Array] | None = (
+        None  # its directions across and down; without them it faces the vehicle
+    )
+    light: Array | float = 1.0
+    lead: float = 0.0  # it is painted as if this much nearer
 
 
 def scenery(camera: Camera, sky: Paint, ground: tuple[float, Paint] | None, walls: list[Wall]) -> Image:
     """Every frame of the distant backdrop, the ground at the given depth below the camera, and the walls."""
-    rays = np.linalg.inv(camera.projections()).astype(np.float32) @ _PIXELS.astype(np.float32)
-    x, y, z = rays[:, 0], rays[:, 1], rays[:, 2]
-    at_x, at_z = (camera.position[:, axis, None].astype(np.float32) for axis in (0, 2))
+    to_rays, places = (
+        np.linalg.inv(camera.projections()).astype(np.float32),
+        camera.position.astype(np.float32),
+    )
+    runs = [slice(first, first + _RUN) for first in range(0, len(places), _RUN)]
     pixel = float(1 / camera.focal[1])
+    return np.concatenate(
+        [_traced(to_rays[run] @ _PIXELS, places[run], pixel, sky, ground, walls) for run in runs]
+    )
+
+
+def _traced(
+    rays: Image,
+    places: Image,
+    pixel: float,
+    sky: Paint,
+    ground: tuple[float, Paint] | None,
+    walls: list[Wall],
+) -> Image:
+    x, y, z = rays[:, 0], rays[:, 1], rays[:, 2]
+    at_x, at_z = places[:, :1], places[:, 2:]
     frames = sky.at(np.arctan2(x, z), y / np.sqrt(x * x + z * z), pixel)
     if ground:
         depth, paint = ground
@@ -114,33 +155,56 @@ def scenery(camera: Camera, sky: Paint, ground: tuple[float, Paint] | None, wall
     return frames.reshape(-1, ROWS, COLUMNS)
 
 
-def draw(frames: Image, camera: Camera, sprites: list[Sprite]) -> None:
-    """Paints the sprites over the frames, the farthest first."""
-    projections = camera.projections()
-    right = np.c_[np.cos(camera.heading), 0 * camera.heading, -np.sin(camera.heading)]
-    down = np.array([0.0, 1.0, 0.0])
-    jobs: list[tuple[Any, ...]] = []
-    for number, sprite in enumerate(sprites):
+def _mappings(camera: Camera, projections: Array, right: Array, sprite: Sprite) -> Array:
+    """Matrices from a sprite's own square, -1 to 1 each way, to homogeneous pixels."""
+    if sprite.axes is None:
         cosine, sine = np.cos(sprite.spin)[:, None], np.sin(sprite.spin)[:, None]
-        axes = [(cosine * right + sine * down) * sprite.half[:, :1]]
-        axes += [(cosine * down - sine * right) * sprite.half[:, 1:], sprite.centre - camera.position]
-        maps = projections @ np.stack(axes, axis=2)
-        corners = maps @ np.array([[-1, 1, 1, -1], [-1, -1, 1, 1], [1, 1, 1, 1]])
+        axes = cosine * right + sine * DOWN, cosine * DOWN - sine * right
+    else:
+        axes = sprite.axes
+    columns = axes[0] * sprite.half[:, :1], axes[1] * sprite.half[:, 1:], sprite.centre - camera.position
+    return np.asarray(projections @ np.stack(columns, axis=2))
+
+
+def _corners(maps: Array) -> Array:
+    """Homogeneous pixels of each corner, with whatever lies behind the lens cut off along the first axis."""
+    slope, room = maps[:, 2, 0] + 1e-12, maps[:, 2, 2] - np.abs(maps[:, 2, 1]) - _NEAREST
+    cut = np.clip(-room / slope, -1, 1)
+    first, last = np.where(slope > 0, cut, -1), np.where(slope > 0, 1, cut)
+    one = np.ones(len(maps))
+    return np.asarray(
+        maps @ np.array([[first, last, last, first], [-one, -one, one, one], [one] * 4]).transpose(2, 0, 1)
+    )
+
+
+def draw(frames: Image, camera: Camera, sprites: list[Sprite]) -> None:
+    """Paints the sprites over the frames, the farthest first. A sprite's back is not seen."""
+    projections, right = camera.projections(), directions(camera.heading)[0]
+    jobs: list[tuple[Any, ...]] = []
+    for sprite in sprites:
+        maps = _mappings(camera, projections, right, sprite)
+        corners = _corners(maps)
         points = corners[:, :2] / np.maximum(corners[:, 2:], 1e-6)
         low = np.clip(points.min(2) - 1, 0, (COLUMNS, ROWS)).astype(int)
         high = np.clip(points.max(2) + 3, 0, (COLUMNS, ROWS)).astype(int)
-        extent = 2 * sprite.half * camera.focal / np.maximum(maps[:, 2, 2:], 1e-6)
+        seen = (corners[:, 2].min(1) > _NEAREST / 2) & (high - low > 2).all(1) & (np.linalg.det(maps) > 1e-6)
+        extent = np.linalg.norm(points[:, :, [1, 3]] - points[:, :, [0]], axis=1)
+        seen &= extent.prod(1) > 1.5
         sides = 2 ** np.clip(np.rint(np.log2(extent + 1e-9) + 0.2), 0, 7).astype(int)
-        for index in np.flatnonzero((corners[:, 2].min(1) > 1e-3) & (high > low).all(1)):
-            box = (*low[index].tolist(), *high[index].tolist())
-            jobs.append((-maps[index, 2, 2], index, number, maps[index], box, *sides[index].tolist()))
+        # From the shrunken image's pixels to those of the box that it covers.
+        maps[:, :, 2] += (maps[:, :, :2] * (1 / sides[:, None] - 1)).sum(2)
+        maps[:, :, :2] *= 2 / sides[:, None]
+        maps[:, :2] -= low[:, :, None] * maps[:, 2:]
+        depth = np.linalg.norm(sprite.centre - camera.position, axis=1) - sprite.lead
+        light = np.broadcast_to(sprite.light, len(frames))
+        index = np.flatnonzero(seen)
+        numbers = (part[index].tolist() for part in (-depth, np.hstack([low, high]), sides, light))
+        jobs += zip(*numbers, index.tolist(), maps[index], repeat(sprite.image))
     shrunk = {}
-    for _, index, number, mapping, (x0, y0, x1, y1), width, height in sorted(jobs, key=lambda job: job[0]):
-        key = number, width, height
+    for _, (x0, y0, x1, y1), size, gain, frame, mapping, image in sorted(jobs, key=itemgetter(0)):
+        key = id(image), *size
         if key not in shrunk:
-            shrunk[key] = cv2.resize(sprites[number].image, (width, height), interpolation=cv2.INTER_AREA)
-        to_unit = np.array([[2 / width, 0, 1 / width - 1], [0, 2 / height, 1 / height - 1], [0, 0, 1]])
-        to_box = np.array([[1.0, 0, -x0], [0, 1, -y0], [0, 0, 1]])
-        patch = cv2.warpPerspective(shrunk[key], to_box @ mapping @ to_unit, (x1 - x0, y1 - y0))
-        behind = frames[index, y0:y1, x0:x1]
-        behind += patch[..., 0] - behind * patch[..., 1]
+            shrunk[key] = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        patch = cv2.warpPerspective(shrunk[key], mapping, (x1 - x0, y1 - y0))
+        behind = frames[frame, y0:y1, x0:x1]
+        behind += patch[..., 0] * gain - behind * patch[..., 1]

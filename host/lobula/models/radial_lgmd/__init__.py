@@ -9,12 +9,13 @@ import numpy as np
 from lobula.graph import Model, Trace, interpolate, sigmoid
 from lobula.graph.node import Array
 from lobula.models.radial_lgmd import lobula, medulla, retina
+from lobula.models.radial_lgmd.memory import Memory
 
 THRESHOLD = 0.78
 LONGEST_TIME_S = 10.0
-MEMBRANE_S = 0.13
+MEMBRANE_S = 0.1
 THREAT_LIMIT = 8.0
-ALARM_THREAT = 1.2  # the read-out's log odds at which the default sensitivity alarms
+ALARM_THREAT = 1.4  # the read-out's log odds at which the default sensitivity alarms
 SENSITIVITY_SPAN = 8.0  # log odds from sensitivity 0 to 1
 STEEPNESS = 0.5
 
@@ -27,7 +28,7 @@ def define(trace: Trace, weights: Mapping[str, Array], shifts: bool = True, ligh
     picture = retina.see(trace)
     features = medulla.features(trace, picture, shifts, lighting)
     heads = lobula.read_out(trace, features, weights)
-    memory = medulla.Memory(trace)
+    memory = Memory(trace)
 
     # The membrane rests at zero, where the read-out is surest that nothing is coming.
     excitation = (heads["threat"].clip(-THREAT_LIMIT, THREAT_LIMIT) + THREAT_LIMIT) * trace.started

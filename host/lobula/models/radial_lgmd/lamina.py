@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from lobula.graph import Signal, Trace
-from lobula.models.radial_lgmd.retina import BITS, CELLS, Retina, mix
+from lobula.models.radial_lgmd.retina import BITS, CELL_COUNT, CELLS, Retina, mix
 
 _MOST_SHIFT = 4  # cells a frame: a fifth of the view
 _SHIFT_BITS = 8
@@ -113,6 +111,6 @@ def self_motion(trace: Trace, retina: Retina, shifts: bool, lighting: bool) -> t
             gain = (motion.gain + slope / 64).fix(10).clip(-1.5, 1.5)
             motion = replace(motion, gain=gain, lift=(motion.lift + lift).clip(-255, 255))
             change = replace(change, t=change.t - lift - slope * shade)
-        mismatch = abs(t).sum() / float(np.prod(CELLS.at(0, 0)))
+        mismatch = abs(t).sum() / CELL_COUNT
         tolerance = (mismatch * 0.7 + retina.noise / 4 + 0.75).fix(4).min(_FIRST_TOLERANCE)
     return motion, replace(change, t=change.t.fix(BITS).clip(-255, 255))

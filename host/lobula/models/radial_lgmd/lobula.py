@@ -1,4 +1,4 @@
-"""The lobula: four small layers of learned cells that read expansion from the medulla's maps."""
+"""The lobula: five small layers of learned cells that read expansion from the medulla's maps."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,16 +20,18 @@ class Layer(NamedTuple):
 
 
 LAYERS = {
-    "local": Layer(3, 4, 2, 16),
-    "radial": Layer(3, 3, 1, 16),
-    "wide": Layer(3, 3, 2, 24),
-    "giant": Layer(2, 3, 1, 32),
+    "local": Layer(3, 2, 2, 24),
+    "radial": Layer(3, 2, 2, 48),
+    "wide": Layer(2, 3, 1, 48),
+    "giant": Layer(2, 3, 1, 64),
+    "output": Layer(1, 1, 1, 32),
 }
+WITH_CONTEXT = "giant"  # the layer that also hears the medulla's summaries
 HEADS = ("threat", "log_time", "bearing")
 CEILING = 31  # of a cell's activity
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
-WEIGHTS_VERSION = 1
+WEIGHTS_VERSION = 2
 WEIGHT_BITS = 11
 _ACTIVITY_BITS = 8
 
@@ -51,7 +53,7 @@ def read_out(trace: Trace, features: Features, weights: Mapping[str, Array]) -> 
             x, kernels, weights[f"{name}_bias"], (layer.stride, layer.stride * channels), WEIGHT_BITS
         )
         x = x.fix(_ACTIVITY_BITS)
-        if name == "giant":
+        if name == WITH_CONTEXT:
             for summary, row in zip(features.summaries.values(), weights["context"], strict=True):
                 x += (trace.array(row, WEIGHT_BITS) * summary).fix(_ACTIVITY_BITS)
         x, channels = x.clip(0, CEILING), layer.cells

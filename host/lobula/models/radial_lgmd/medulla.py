@@ -1,10 +1,11 @@
-"""The medulla: local motion at two scales and two speeds of memory, on 20x15 cells."""
+"""The medulla: local motion and change, at two scales and several lengths of memory, on 20x15 cells."""
 
 from dataclasses import dataclass
 
 from lobula.graph import Signal, Trace
 from lobula.models.radial_lgmd import lamina
-from lobula.models.radial_lgmd.retina import Retina
+from lobula.models.radial_lgmd.memory import Memory
+from lobula.models.radial_lgmd.retina import CELL_COUNT, Retina
 
 BITS = 10  # of every feature; all lie within -1..1
 
@@ -19,8 +20,13 @@ MAPS = {
     "edges_x": 1,
     "edges_y": 1,
     "excitation": 1,
-    "flutter": 1,
+    "burst": 1,
+    "habit": 1,
+    "trail": 1,
+    "shade": 1,
+    "stir": 1,
 }
+SHADED = ("trail", "shade")  # the maps that change sign in a negative of the picture
 SUMMARIES = {
     "turn": -1,
     "tilt": 1,
@@ -39,30 +45,6 @@ class Features:
     summaries: dict[str, Signal]
     jitter: Signal  # cells a frame
     polarity: Signal  # -1 when all that changes darkens, 1 when it all brightens
-
-
-class Memory:
-    """Leaky integrators in seconds, so that dropped and repeated frames only regroup what they add up."""
-
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-
-    def _per_second(self, time_s: float) -> Signal:
-        return self._trace.constant(1).divide(self._trace.interval_s.fix(16) + time_s, 10)
-
-    def mean(self, x: Signal, time_s: float, bits: int = 14) -> Signal:
-        """The recent mean of x."""
-        low, high = x.range
-        state = self._trace.state(min(low, 0), high, bits, x.shape)
-        share = (self._trace.interval_s * self._per_second(time_s)).fix(12).min(1)
-        return state.becomes(state + (x.fix(bits) - state) * share)
-
-    def rate(self, step: Signal, time_s: float, limit: float, bits: int) -> Signal:
-        """The recent rate a second of something that moves by `step` each frame. The first frame has none."""
-        state = self._trace.state(-limit, limit, bits, step.shape)
-        per_second = self._per_second(time_s)
-        keep, gain = (per_second * time_s).fix(12).min(1), (per_second * self._trace.started).fix(7)
-        return state.becomes(state * keep + (step * gain).fix(bits + 6).clip(-limit, limit))
 
 
 def squashed(x: Signal, half: Signal | float) -> Signal:
@@ -108,24 +90,23 @@ def features(trace: Trace, retina: Retina, shifts: bool = True, lighting: bool =
     flow_x, flow_y = (
         squashed(memory.mean(memory.rate(u, 0.05, 63, 9), 0.08, 9), 6) for u in _flow(a, b, c, p, q)
     )
-    steady_x, steady_y = (memory.mean(flow, 0.3) for flow in (flow_x, flow_y))
-    edges_x, edges_y, flutter = (memory.mean(share.min(1) * trace.started, 0.1) for share in (a, c, flicker))
-    brightening = memory.rate((step.fix(4) * seen / 4).fix(4), 0.15, 2000, 4)
-    on_off = squashed(brightening, (retina.noise * 20 + 40).fix(4))
+    steady_x, steady_y = (memory.long_mean(flow, 0.4) for flow in (flow_x, flow_y))
+    edges_x, edges_y = (memory.mean(share.min(1) * trace.started, 0.1) for share in (a, c))
+    rush_x, rush_y = _rush(memory, coarse, seen, variance)
 
-    # The paper's single channel, chosen anew each frame: a dark object darkens all that it comes to cover.
-    # With no polarity to prefer, ON and OFF count half each.
-    polarity = (on_off * abs(on_off)).sum().divide((on_off * on_off).sum() + 0.25, BITS).clip(-1, 1)
-    excitation = ((abs(on_off) + on_off * polarity) / 2).fix(BITS)
+    change = (step.fix(4) * seen / 4).fix(4)
+    polarity, excitation = _single_polarity(memory, change, retina.noise)
 
-    # An edge that leaps further than the fine pictures can follow still moves smoothly in the coarse ones.
-    x, y, t = coarse.x, coarse.y, coarse.t
-    push = (
-        (t * seen).fix(3).divide((x * x + y * y + t * t / 8 + variance / 4 + 2).fix(4), 15).assume(-1.1, 1.1)
-    )
-    rush_x, rush_y = (
-        squashed(memory.rate(-(slope * push).assume(-2, 2).fix(10), 0.1, 63, 9), 6) for slope in (x, y)
-    )
+    # Change counts against the scene's own contrast, so that night is judged like day.
+    relief = (retina.coarse - (retina.coarse.sum() / CELL_COUNT).fix(3)).fix(3)
+    contrast = (abs(relief).sum() / CELL_COUNT).fix(3)
+    shade = squashed(relief, contrast + 4)
+    trail = squashed(memory.rate(change, 0.5, 1000, 5), (contrast / 2 + retina.noise * 4 + 6).fix(4))
+    strong = (contrast * 4 + retina.noise * 40 + 40).fix(2)
+    burst = abs(squashed(memory.rate(change, 0.05, 4000, 3), strong))
+    habit = memory.long_mean(burst, 1)  # what steady travel keeps up
+    churn = ((abs(t).pool("sum", 2) / 4 - retina.noise).rectified() * seen).fix(4)
+    stir = squashed(memory.rate(churn, 0.08, 4000, 3), strong)
 
     turn, tilt = (squashed(memory.rate(shift, 0.25, 63, 9), 4) for shift in (motion.right, motion.down))
     travel = (abs(motion.right) + abs(motion.down)) * trace.started
@@ -134,10 +115,28 @@ def features(trace: Trace, retina: Retina, shifts: bool = True, lighting: bool =
     flash = squashed(memory.rate(abs(motion.gain) + abs(motion.lift) / 128, 0.15, 63, 9), 1)
     grain = squashed(retina.noise, 3)
     pace = squashed(trace.interval_s.fix(14), 0.05)
-    age = memory.mean(trace.started, 0.3)
-    mismatch = squashed(flutter.sum().fix(8), 30)
+    age = memory.awake_s
+    mismatch = squashed(memory.mean(flicker.sum() * trace.started, 0.1, 8), 30)
 
     named = locals()
     trace.name_layers(named)
     maps, summaries = ({name: named[name].fix(BITS) for name in names} for names in (MAPS, SUMMARIES))
     return Features(maps, summaries, jitter, polarity)
+
+
+def _rush(memory: Memory, coarse: lamina.Change, seen: Signal, variance: Signal) -> list[Signal]:
+    """An edge that leaps too far for the fine pictures still moves smoothly in the coarse ones."""
+    x, y, t = coarse.x, coarse.y, coarse.t
+    energy = (x * x + y * y + t * t / 8 + variance / 4 + 2).fix(4)
+    push = (t * seen).fix(3).divide(energy, 15).assume(-1.1, 1.1)
+    return [squashed(memory.rate(-(slope * push).assume(-2, 2).fix(10), 0.08, 63, 9), 8) for slope in (x, y)]
+
+
+def _single_polarity(memory: Memory, change: Signal, noise: Signal) -> tuple[Signal, Signal]:
+    """The paper's one channel and its sign, chosen anew each frame: a dark object darkens all that it covers.
+
+    With no polarity to prefer, ON and OFF count half each.
+    """
+    on_off = squashed(memory.rate(change, 0.15, 2000, 4), (noise * 20 + 40).fix(4))
+    polarity = (on_off * abs(on_off)).sum().divide((on_off * on_off).sum() + 0.25, BITS).clip(-1, 1)
+    return polarity, ((abs(on_off) + on_off * polarity) / 2).fix(BITS)

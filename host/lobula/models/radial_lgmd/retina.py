@@ -6,6 +6,7 @@ from lobula.graph import Shape, Signal, Trace, gather
 
 FINE = Shape.fixed(30, 40)
 CELLS = Shape.fixed(15, 20)
+CELL_COUNT = CELLS.rows.extra * CELLS.columns.extra
 BITS = 3  # fractional bits of a grey level
 
 _BIN = 4
@@ -21,7 +22,10 @@ class Retina:
 
 
 def see(trace: Trace) -> Retina:
-    bins = trace.frame.pool("sum", _BIN) / _BIN**2
+    return see_bins(trace, trace.frame.pool("sum", _BIN) / _BIN**2)
+
+
+def see_bins(trace: Trace, bins: Signal) -> Retina:
     fine = _resampled(trace, _smoothed(bins).fix(BITS))
     coarse = _smoothed((fine.pool("sum", 2) / 4).fix(BITS)).fix(BITS)
 
