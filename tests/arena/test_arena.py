@@ -92,7 +92,7 @@ def test_workers_do_not_change_the_result():
 
 def drive_at_a_cup(pilot):
     """The robot once its first turn is over."""
-    view, robot = cup_ahead(0.025)
+    view, robot = cup_ahead(0.05)
     for _ in range(150):
         steering = pilot.steer(view.capture(robot))
         robot.drive(steering.left, steering.right, steering.interval_s)
@@ -107,7 +107,7 @@ def test_the_emulated_board_steers_as_the_host_does():
     )
     assert host.heading > 1.5  # to the left, away from the cup
     assert board.heading == pytest.approx(host.heading, abs=0.05)
-    assert 0.2 < host.place.real < 0.4 and 0.2 < board.place.real < 0.4  # they would touch at 0.411
+    assert 0.2 < host.place.real < 0.4 and 0.2 < board.place.real < 0.4  # they would touch at 0.431
 
 
 def test_a_board_that_disarms_ends_its_trial(monkeypatch):
